@@ -14,14 +14,14 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from monitor.engine.reranker import Reranker
-from monitor.model.attention import discounts
-from monitor.model.events import decode
-from monitor.model.fair_table import corrected_table, fail_probability
-from monitor.model.rule_settings import Remedy
-from monitor.model.settings import Settings
+from monitor.config.rules import Remedy
+from monitor.config.settings import Settings
+from monitor.core.attention import discounts
+from monitor.formats.native.events import decode
+from monitor.metrics.rankings.fair_table import corrected_table, fail_probability
 from monitor.rerank.algorithm import Groups, Problem
 from monitor.rerank.registry import ALGORITHMS
+from monitor.rerank.reranker import OnlineReranker
 from monitor.simulate.marketplace import Marketplace, Traffic
 
 SHARES = [0.5, 0.5]
@@ -108,7 +108,7 @@ def decisions():
     batches = [decode([msgspec.json.encode(each)]).batch for each in events]
     print("\n| 10 of 100 | Not engaged, µs | Engaged, µs | p99, µs |\n|---|--:|--:|--:|")
     for name, algorithm in ALGORITHMS.items():
-        if algorithm.pose:  # this traffic has no optional fields
+        if algorithm.build_problem:  # this traffic has no optional fields
             continue
         metric = algorithm.moves[0]
         remedy = {"algorithm": name} | (
@@ -116,7 +116,7 @@ def decisions():
         )
         rule = {"name": "r", "metric": metric, "rerank": remedy}
         rule["below" if metric.endswith("parity") else "above"] = 0.5
-        reranker = Reranker(Settings(attributes=["gender"], rules=[rule]))
+        reranker = OnlineReranker(Settings(attributes=["gender"], rules=[rule]))
         idle = [timed(reranker.decide, batch)[1] * 1e6 for batch in batches]
         reranker.engaged = {"r": [("gender" if algorithm.by_group else None, ())]}
         reranker.decide(batches[0])

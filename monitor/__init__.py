@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from monitor.app.library import Reranker
-    from monitor.app.notebook import compare, measure, replay
-    from monitor.model.errors import InputError
+    from monitor.api.offline import compare, measure, replay
+    from monitor.api.reranker import Reranker
+    from monitor.core.errors import InputError
     from monitor.rerank.solver import Solution, solve_equity
     from monitor.serving.client import Client
 
@@ -23,10 +23,10 @@ __all__ = [
 
 _HOMES = {
     "Client": "monitor.serving.client",
-    "Reranker": "monitor.app.library",
-    "InputError": "monitor.model.errors",
+    "Reranker": "monitor.api.reranker",
+    "InputError": "monitor.core.errors",
     "Solution": "monitor.rerank.solver",
-    **dict.fromkeys(("compare", "measure", "replay"), "monitor.app.notebook"),
+    **dict.fromkeys(("compare", "measure", "replay"), "monitor.api.offline"),
     "solve_equity": "monitor.rerank.solver",
 }
 

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.app.replay import replay
+from monitor.config.settings_file import load_settings
+from monitor.core.times import MINUTE, format_time
 from monitor.journal.trail import read_rejects, read_trail
-from monitor.model.times import MINUTE, format_time
+from monitor.offline.replay import replay
 from monitor.simulate.marketplace import Marketplace, Traffic
-from monitor.sources.settings_file import load_settings
 from tests.broker.java import JavaBroker
 from tests.making import T0, encoded
 from tests.processes import Running, eventually, write_settings

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from monitor.config.settings import Settings
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
-from monitor.model.alert import Alert
-from monitor.model.events import decode
-from monitor.model.settings import Settings
+from monitor.formats.native.events import decode
+from monitor.metrics.view import View
+from monitor.rules.alerts import Alert
 from monitor.windows.tally import Pane
 
 T0 = 1_772_352_000  # 2026-03-01T08:00:00Z

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.drift.traffic import ATTRIBUTE, GROUPS, K, batch_of
-from monitor.engine.view import View
+from monitor.config.settings import Settings
+from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import DUE_EXPOSURE
 from monitor.metrics.registry import MEASURES
 from monitor.metrics.sums import SHARED
-from monitor.model.labeller import Labeller
-from monitor.model.settings import Settings
+from monitor.metrics.view import View
 from monitor.windows.tallier import Tallier
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.drift.traffic import Traffic, batch_of
 from benchmarks.drift.watchers import turns
-from monitor.model.batch import Batch
+from monitor.core.batch import Batch
 
 CANDIDATES = 20  # in each list; the first ten get attention
 

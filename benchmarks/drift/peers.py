@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.drift.traffic import Visits
-from monitor.model.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints
 
 Series = tuple[Ints, Floats]  # minutes, and the group's share
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from monitor.model.arrays import Floats, Ints
-from monitor.model.batch import Batch, Coded
-from monitor.model.hashing import hash_runs
-from monitor.model.times import MINUTE
-from monitor.windows.table import BUCKETS
+from monitor.core.arrays import Floats, Ints
+from monitor.core.batch import Batch, Coded
+from monitor.core.hashing import hash_runs
+from monitor.core.times import MINUTE
+from monitor.windows.sum_table import BUCKETS
 
 K = 10
 DAY_MINUTES = 1440

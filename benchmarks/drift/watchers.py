@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from benchmarks.drift.traffic import ATTRIBUTE, Visits
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.times import MINUTE
 from monitor.drift.cusum import Detector
 from monitor.engine.engine import Engine
-from monitor.model.alert import Alert
-from monitor.model.batch import Batch
-from monitor.model.settings import Settings
-from monitor.model.times import MINUTE
+from monitor.rules.alerts import Alert
 
 CHANGE = 0.04
 BASELINE = 360  # minutes

@@ -12,8 +12,8 @@ import msgspec
 
 from benchmarks.throughput.bench import Bench, Figure, apart
 from benchmarks.throughput.workload import EVENTS, SETTINGS, write_log
-from monitor.app.replay import Replay, replay
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.offline.replay import Replay, replay
 from tests.processes import fairmon
 
 _WARMING = 7000  # events; enough to run every kernel

@@ -17,7 +17,7 @@ from benchmarks.throughput.bench import Bench, Figure
 from benchmarks.throughput.files import compared
 from benchmarks.throughput.workload import EVENTS, ITEMS, SETTINGS, write_log
 from monitor.journal.codec import decode_pane
-from monitor.journal.messages import Piece, read_message
+from monitor.journal.messages import CommitPart, read_message
 from tests.broker import Broker, provide
 from tests.processes import Running, eventually, write_settings
 
@@ -131,7 +131,7 @@ def _journaled_items(broker: Broker, topic: str) -> int:
         while consumer.position(partition) < end:
             for record in consumer.poll(timeout_ms=500).get(partition, ()):
                 message = read_message(record.value)
-                if isinstance(message, Piece) and message.addend:
+                if isinstance(message, CommitPart) and message.addend:
                     debts = decode_pane(message.addend).served.debts.values()
                     count += sum(each.heavy.most for each in debts)
     return count

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.model.times import MINUTE, format_time, parse_time
+from monitor.core.times import MINUTE, format_time, parse_time
 
 START = parse_time("2026-03-01T00:00:00Z")
 LENGTH = 20

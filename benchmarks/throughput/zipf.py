@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.throughput.bench import Bench, Figure, apart
 from benchmarks.throughput.workload import LENGTH, SETTINGS, START, events
+from monitor.config.settings import Settings
+from monitor.core.arrays import Floats, Ints
+from monitor.core.hashing import hash_runs
+from monitor.core.times import MINUTE
 from monitor.engine.engine import Engine
-from monitor.model.arrays import Floats, Ints
-from monitor.model.events import decode
-from monitor.model.hashing import hash_runs
-from monitor.model.settings import Settings
-from monitor.model.times import MINUTE
+from monitor.formats.native.events import decode
 
 CATALOGUE = 10_000_000
 RATE = 30_000  # lists a minute

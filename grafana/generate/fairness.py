@@ -3,7 +3,7 @@
 from grafana.generate import panels
 from grafana.generate.panels import BLUE, BOUND, GREY, LIMIT, REFERENCE, THIN, Line, Panel
 from grafana.generate.queries import chosen, current, limits, reading, scope, scoped
-from monitor.export.catalogue import PROBABILITY
+from monitor.export.series import PROBABILITY
 from monitor.metrics.measure import Measure
 from monitor.metrics.registry import CORE, FAMILIES
 

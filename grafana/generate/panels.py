@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from grafana.generate.queries import chosen, current, series
-from monitor.export.catalogue import ALL_TRAFFIC
+from monitor.export.series import ALL_TRAFFIC
 
 with warnings.catch_warnings():  # the classic format is the one that file provisioning reads
     warnings.simplefilter("ignore", DeprecationWarning)

@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from monitor.engine.reranker import Fallback
-from monitor.export.catalogue import SERIES
+from monitor.export.series import SERIES
+from monitor.rerank.reranker import Fallback
 
 FALLBACKS = "|".join(get_args(Fallback))
 _SILENCE = 120  # seconds after which a page that is still served counts as frozen

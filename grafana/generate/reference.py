@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from monitor.export import catalogue
-from monitor.export.catalogue import Series
+from monitor.export import series as catalogue
+from monitor.export.series import Series
 
 _PAGE = """\
 # Prometheus series
 
-<!-- Written by `make dashboards` from monitor/export/catalogue.py. -->
+<!-- Written by `make dashboards` from monitor/export/series.py. -->
 
 `slice="all"` is all traffic pooled, so never add it to slices such as `surface=search`. A label
 that doesn't apply is empty. No label holds an item, user or query id.

@@ -6,9 +6,9 @@ from grafana.generate import panels
 from grafana.generate.fairness import measure_unit
 from grafana.generate.panels import BLUE, GREY, LIMIT, ORANGE, PURPLE, Line, Panel
 from grafana.generate.queries import FALLBACKS, chosen, current, limits, rate, reading, scoped
+from monitor.config.settings import Mode
 from monitor.metrics.measure import Measure
 from monitor.metrics.registry import CORE
-from monitor.model.settings import Mode
 from monitor.rerank.registry import ALGORITHMS
 
 _REQUESTS = f"(sum({rate('rerank_requests')}) > 0)"

@@ -4,14 +4,14 @@ import typer
 
 from monitor.cli.options import Config, Json, State
 from monitor.cli.terminal import print_json
-from monitor.model.labels import plain
+from monitor.core.labels import plain
 
 
 def audit(config: Config = None, state: State = None, json: Json = False) -> None:
     """Print the audit trail: alerts, engagements, mode changes and the settings in force."""
+    from monitor.config.settings import Settings
+    from monitor.config.settings_file import load_settings
     from monitor.journal.trail import read_trail
-    from monitor.model.settings import Settings
-    from monitor.sources.settings_file import load_settings
 
     last = Settings().model_dump(mode="json")
     for entry in read_trail(load_settings(config, {"state": {"path": state}}).state.path):

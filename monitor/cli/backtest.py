@@ -5,13 +5,13 @@ import typer
 from monitor.cli import options
 from monitor.cli.options import Config, Files, From, Json, Kafka, To, Topics
 from monitor.cli.terminal import console, print_json, progress, table
-from monitor.model.errors import InputError
-from monitor.model.labels import plain
-from monitor.model.times import SECOND, format_duration
+from monitor.core.errors import InputError
+from monitor.core.labels import plain
+from monitor.core.times import SECOND, format_duration
 
 if TYPE_CHECKING:
-    from monitor.app.attack import Attack
-    from monitor.app.backtest import Backtest, RuleResult
+    from monitor.offline.attack import Attack
+    from monitor.offline.backtest import Backtest, RuleResult
 
 
 def backtest(
@@ -39,13 +39,13 @@ def backtest(
     json: Json = False,
 ) -> None:
     """Tell how often the rules would have fired on a log, and how soon they would find a shift."""
-    from monitor.app import backtest as app
-    from monitor.app.attack import Plan, attack
+    from monitor.offline import backtest as app
+    from monitor.offline.attack import FlipOptions, attack
 
     if flip is not None:
         if group or not 0 <= flip <= 1:
             raise InputError("--flip takes a share from 0 to 1, and --flip-to in place of --group.")
-        plan = Plan(flip, attribute, flip_from, flip_to, seed)
+        plan = FlipOptions(flip, attribute, flip_from, flip_to, seed)
         selection = options.selection(files, topics, kafka, start, end)
         with progress() as show:
             outcome = attack(selection, options.settings(config, kafka), plan, show)

@@ -5,10 +5,10 @@ import typer
 from monitor.cli import options
 from monitor.cli.options import Config, Files, From, Json, Kafka, To, Topics
 from monitor.cli.terminal import console, print_json, progress, table
-from monitor.model.labels import plain
+from monitor.core.labels import plain
 
 if TYPE_CHECKING:
-    from monitor.app.compare import Comparison
+    from monitor.offline.compare import Comparison
 
 _BACKGROUND = ("due_share", "candidate_share", "skew")  # --json has them
 
@@ -26,7 +26,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Set two logs, or two slices of one, side by side."""
-    from monitor.app import compare as app
+    from monitor.offline import compare as app
 
     logs = [options.selection([file], None, None, start, end) for file in files or ()]
     logs += [options.selection(None, [topic], kafka, start, end) for topic in topics or ()]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.app.logs import log_to_stderr
 from monitor.cli.options import Port
 from monitor.cli.terminal import console
+from monitor.daemon.logging import log_to_stderr
 
 if TYPE_CHECKING:
-    from monitor.app.demo import Frame
+    from monitor.daemon.demo import Frame
 
 _PHASES = {
     "healthy": ("green", "Women's and men's listings get their due attention."),
@@ -37,7 +37,7 @@ def demo(
     port: Port = None,
 ) -> None:
     """See bias appear, raise an alert and get repaired. Needs no broker and no settings."""
-    from monitor.app import demo as app
+    from monitor.daemon import demo as app
 
     log_to_stderr(logging.WARNING)
     out = console()

@@ -8,7 +8,7 @@ from monitor.cli import options
 from monitor.cli.options import Files, From, Kafka, To, Topics
 from monitor.cli.terminal import progress
 from monitor.cli.validate import SAMPLE, Sample
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
 
 
 def init(
@@ -29,8 +29,8 @@ def init(
     end: To = None,
 ) -> None:
     """Write settings that suit a log."""
-    from monitor.app.init import choose
-    from monitor.app.init_text import settings_text
+    from monitor.offline.init import choose
+    from monitor.offline.init_text import settings_text
 
     taken = InputError(f"{output} exists already. Name a new file, or remove that one.")
     if output and output.exists():

@@ -4,7 +4,6 @@ import sys
 
 import typer
 
-from monitor.app.logs import log_to_stderr
 from monitor.cli import (
     audit,
     backtest,
@@ -21,7 +20,8 @@ from monitor.cli import (
     simulate,
     validate,
 )
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
+from monitor.daemon.logging import log_to_stderr
 
 app = typer.Typer(
     help="Watch the fairness of rankings, live or in old logs, and rerank when it slips.",

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.model.errors import BadRecord, InputError
-from monitor.model.times import parse_duration, parse_time
+from monitor.core.errors import BadRecord, InputError
+from monitor.core.times import parse_duration, parse_time
 from monitor.sources.selection import Selection
 
 if TYPE_CHECKING:
-    from monitor.model.settings import Settings
+    from monitor.config.settings import Settings
 
 Config = Annotated[Path | None, typer.Option("--config", "-c", help="A YAML settings file.")]
 Files = Annotated[
@@ -33,7 +33,7 @@ Url = Annotated[str | None, typer.Option(help="The daemon's address, if not that
 
 
 def settings(config: Path | None, kafka: str | None) -> "Settings":
-    from monitor.sources.settings_file import load_settings
+    from monitor.config.settings_file import load_settings
 
     return load_settings(config, {"kafka": {"bootstrap_servers": kafka}})
 

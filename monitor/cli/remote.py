@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
 from monitor.serving.client import Client
 
 
 def command(config: Path | None, url: str | None, path: str, body: object = None) -> None:
-    from monitor.sources.settings_file import load_settings
+    from monitor.config.settings_file import load_settings
 
     server = load_settings(config).server
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(server.host, server.host)

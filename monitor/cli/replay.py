@@ -6,7 +6,7 @@ import typer
 from monitor.cli import options
 from monitor.cli.options import Config, Files, From, Json, Kafka, To, Topics
 from monitor.cli.terminal import print_json, progress
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
 
 
 def replay(
@@ -36,8 +36,8 @@ def replay(
     ] = False,
 ) -> None:
     """Run the monitor over old logs, or over a topic."""
-    from monitor.app.outputs import Outputs, replay_with
     from monitor.cli.summary import print_summary
+    from monitor.offline.outputs import Outputs, replay_with
 
     selection = options.selection(files, topics, kafka, start, end)
     outputs = Outputs(report, public, readings, reranked, openmetrics, job, config)

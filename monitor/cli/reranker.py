@@ -11,8 +11,8 @@ def reranker(
     port: Port = None,
 ) -> None:
     """Serve /v1/rerank apart from the monitor, and follow its state."""
-    from monitor.app.reload import Reloader
-    from monitor.app.replica import run_replica
-    from monitor.sources.settings_file import load_settings
+    from monitor.config.settings_file import load_settings
+    from monitor.daemon.reload import Reloader
+    from monitor.daemon.replica import run_replica
 
     run_replica(Reloader(config, lambda: load_settings(config, {"server": {"port": port}})), follow)

@@ -16,9 +16,9 @@ def run(
     ] = None,
 ) -> None:
     """Watch Kafka topics, and serve /metrics, /v1/status and /v1/rerank."""
-    from monitor.app import run as app
-    from monitor.app.reload import Reloader
-    from monitor.sources.settings_file import load_settings
+    from monitor.config.settings_file import load_settings
+    from monitor.daemon import run as app
+    from monitor.daemon.reload import Reloader
 
     overrides = {
         "kafka": {"bootstrap_servers": kafka, "topics": topic or None},

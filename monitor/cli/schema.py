@@ -12,6 +12,6 @@ class Subject(StrEnum):
 
 def schema(subject: Annotated[Subject, typer.Argument(help="What it is to describe.")]) -> None:
     """Print a JSON Schema of an event, or of the settings."""
-    from monitor.model.schemas import event_schema, settings_schema
+    from monitor.config.schemas import event_schema, settings_schema
 
     typer.echo(json.dumps(event_schema() if subject == "event" else settings_schema(), indent=2))

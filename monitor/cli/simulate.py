@@ -11,13 +11,13 @@ import msgspec
 import typer
 from typer import Option
 
-from monitor.app.clock import wall_clock
 from monitor.cli import options
-from monitor.model.errors import InputError
-from monitor.model.times import SECOND, parse_time
+from monitor.core.errors import InputError
+from monitor.core.times import SECOND, parse_time
+from monitor.daemon.clock import wall_clock
 
 if TYPE_CHECKING:
-    from monitor.model.kafka_settings import KafkaSettings
+    from monitor.config.kafka import KafkaSettings
 
 _FILE_START = "2026-03-01T08:00:00Z"  # fixed, so that one seed always gives the same file
 
@@ -96,8 +96,8 @@ def _when_due(event: dict[str, Any]) -> dict[str, Any]:
 def _write_topic(
     settings: "KafkaSettings", topic: str, messages: Iterator[tuple[bytes, bytes]]
 ) -> int:
-    from monitor.simulate.topic import write_topic
-    from monitor.sources.kafka_survey import connect_admin, explain
+    from monitor.kafka.metadata import connect_admin, explain
+    from monitor.kafka.producer import write_topic
 
     try:
         with connect_admin(settings):  # it can tell a refusal from an outage

@@ -6,12 +6,12 @@ from textwrap import fill, indent
 
 from rich.console import Console
 
-from monitor.app.replay import Replay
-from monitor.app.what_if import WhatIfResult
 from monitor.cli.terminal import console, table
+from monitor.core.labels import USER, plain
+from monitor.core.reading import Reading, slice_text
 from monitor.metrics.registry import OPTIONAL
-from monitor.model.labels import USER, plain
-from monitor.model.reading import Reading, slice_text
+from monitor.offline.replay import Replay
+from monitor.offline.what_if import WhatIfResult
 
 _COLUMNS = 3  # measures side by side
 _ALERTS = 12  # shown; --json has them all

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from monitor.model.labels import plain
+from monitor.core.labels import plain
 
 
 def console(stderr: bool = False) -> Console:

@@ -9,10 +9,10 @@ import typer
 from monitor.cli import options
 from monitor.cli.options import Config, Files, From, Json, Kafka, To, Topics
 from monitor.cli.terminal import console, print_json, progress
-from monitor.model.labels import plain
+from monitor.core.labels import plain
 
 if TYPE_CHECKING:
-    from monitor.app.validate import Validation
+    from monitor.offline.validate import Validation
 
 SAMPLE = 100_000
 Sample = Annotated[int, typer.Option(min=1, help="How many of a topic's newest records to read.")]
@@ -32,7 +32,7 @@ def validate(
     json: Json = False,
 ) -> None:
     """Say what a log holds, and what can be measured in it."""
-    from monitor.app import validate as validating
+    from monitor.offline import validate as validating
 
     selection = replace(options.selection(files, topics, kafka, start, end), sample=sample)
     settings = options.settings(config, kafka)

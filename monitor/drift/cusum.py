@@ -8,11 +8,11 @@ from math import hypot, log, sqrt
 
 import msgspec
 
+from monitor.core.arrays import Floats
 from monitor.drift.noise import Gauge, Noise
 from monitor.drift.recent import Recent
 from monitor.drift.run import Run, extended
 from monitor.drift.screen import Screen
-from monitor.model.arrays import Floats
 
 # A run raises the alarm when it is past `change` by _PAST standard errors, and also _Z of them
 # from where chance would have it: the recent level, or the baseline plus an ordinary offset.

@@ -9,9 +9,9 @@ from math import dist, hypot
 
 import msgspec
 
+from monitor.core.times import HOUR
 from monitor.drift.run import Run, extended
-from monitor.model.times import HOUR
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 
 _BLOCK_CELLS = 16  # the smallest block is a dense pane, or this many sparse visits
 _LONGEST = 3 * HOUR // 2  # longer blocks aren't paired: what is slower than this is drift

@@ -4,8 +4,8 @@ from math import exp
 
 import msgspec
 
+from monitor.core.times import MINUTE
 from monitor.drift.run import Run
-from monitor.model.times import MINUTE
 
 _MEMORY = 90 * MINUTE  # long against a pane, short against a day
 

@@ -5,7 +5,7 @@ from operator import add, mul
 
 import msgspec
 
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 
 
 class Run(msgspec.Struct, frozen=True):

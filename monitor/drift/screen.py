@@ -3,9 +3,9 @@
 import msgspec
 import numpy as np
 
+from monitor.core.arrays import Floats, kernel
 from monitor.drift.run import Run
-from monitor.model.arrays import Floats, kernel
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 
 _MEMORY = 5 * BUCKETS  # cells: five dense panes, or a hundred sparse visits
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
-from monitor.engine.judge import Step
-from monitor.engine.rule import Rule, Scope, configured_rules, default_rules
-from monitor.engine.view import View
-from monitor.engine.watch import Memory, Watch, endings
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.reading import Reading
+from monitor.core.times import format_time
+from monitor.labels.catalog import Catalog
+from monitor.labels.labeller import Labeller
 from monitor.metrics.active import active_measures
 from monitor.metrics.sums import SHARED
-from monitor.model.alert import Alert, RuleStatus, Switch
-from monitor.model.batch import Batch
-from monitor.model.catalog import Catalog
-from monitor.model.labeller import Labeller
-from monitor.model.reading import Reading
-from monitor.model.settings import Settings
-from monitor.model.times import format_time
+from monitor.metrics.view import View
+from monitor.rules.alerts import Alert, EngagementChange, RuleStatus
+from monitor.rules.evaluator import EvaluatorState, RuleEvaluator, endings
+from monitor.rules.judge import Step
+from monitor.rules.rule import Rule, Scope, configured_rules, default_rules
 from monitor.windows.tallier import Tallier
 from monitor.windows.tally import Pane
 from monitor.windows.window import Window
@@ -34,17 +34,17 @@ class EngineState(Struct):
 
     began: int | None = None  # the start of the first pane
     end: int | None = None
-    rules: dict[str, Memory] = {}
+    rules: dict[str, EvaluatorState] = {}
     attributes: list[str] = []  # those that have default rules
 
 
 @dataclass(frozen=True)
-class Moved:
+class ClosedWindow:
     """One step of the window."""
 
     end: int
     pane: Pane
-    events: list[Alert | Switch]
+    events: list[Alert | EngagementChange]
 
 
 class Snapshot(Struct, frozen=True):
@@ -72,21 +72,25 @@ class Engine:
         sums = (each for measure in self.measures for each in measure.sums)
         self.tallier = Tallier(self.labeller, [*SHARED, *sums])
         self.window = Window(settings.window, state.end, panes)
-        self.watches: dict[str, Watch] = {}
+        self.evaluators: dict[str, RuleEvaluator] = {}
         self._began = state.began
         self._defaulted: list[str] = []
         for rule in rules:
             self._watch(rule, state.rules.get(rule.name))
         found = [] if settings.attributes else list(state.attributes)
         self.add_default_rules([*self.labeller.declared, *found], state.rules)
-        self.dropped: list[Alert | Switch] = []  # what stood under rules that have changed
+        self.dropped: list[
+            Alert | EngagementChange
+        ] = []  # what stood under rules that have changed
         for name, memory in state.rules.items():
-            watch = self.watches.get(name)
-            if not (watch and watch.restored and watch.rule.algorithm):
-                self.dropped += endings(name, memory, state.end, not (watch and watch.restored))
+            evaluator = self.evaluators.get(name)
+            if not (evaluator and evaluator.restored and evaluator.rule.algorithm):
+                self.dropped += endings(
+                    name, memory, state.end, not (evaluator and evaluator.restored)
+                )
 
     def state(self) -> EngineState:
-        memories = {name: watch.memory for name, watch in self.watches.items()}
+        memories = {name: evaluator.memory for name, evaluator in self.evaluators.items()}
         return EngineState(self._began, self.window.end, memories, self._defaulted)
 
     def fork(self) -> "Engine":
@@ -98,25 +102,25 @@ class Engine:
         for start, pane in panes.items():
             self.window.add(start, pane)
 
-    def advance(self, watermark: int, backlog: bool = False) -> Iterator[Moved]:
+    def advance(self, watermark: int, backlog: bool = False) -> Iterator[ClosedWindow]:
         """Close the panes that end by the watermark, and judge each window that results."""
         for pane, served, own in self._steps(watermark):
             self.add_default_rules(served.pane.attributes)
-            events = [e for w in self.watches.values() for e in w.advance(served, own, backlog)]
+            events = [e for w in self.evaluators.values() for e in w.advance(served, own, backlog)]
             if not backlog:
                 self.go_live()
-            yield Moved(served.end, pane, events)
+            yield ClosedWindow(served.end, pane, events)
 
     def go_live(self) -> None:
         """Let what the rules have decided page and engage."""
-        for watch in self.watches.values():
-            watch.go_live()
+        for evaluator in self.evaluators.values():
+            evaluator.go_live()
 
     def learn(self, rule: str, batches: Iterable[Batch]) -> None:
         """Give a rule its baseline from a reference log, in time order."""
         scratch = Engine(self.settings, self.labeller.catalog)
         steps = (step for mark in scratch.feed(batches) for _, step, _ in scratch._steps(mark))
-        self.watches[rule].learn(steps)
+        self.evaluators[rule].learn(steps)
 
     def feed(self, batches: Iterable[Batch]) -> Iterator[int]:
         """Tally batches that are in time order, and yield the watermark as it moves."""
@@ -128,20 +132,22 @@ class Engine:
         if last is not None:
             yield last + self.window.step
 
-    def reset(self, rule: str) -> list[Alert | Switch]:
+    def reset(self, rule: str) -> list[Alert | EngagementChange]:
         """Forget a rule's baseline, alert and engagement."""
-        old = self.watches[rule]
+        old = self.evaluators[rule]
         self._watch(old.rule, None)
         attribute, current = old.rule.attribute, View(self.window.total.served, self.labeller)
         if attribute in self._defaulted and attribute not in current.attributes:
             self._defaulted.remove(attribute)  # its default rules come back if it does
-            gone = {each.name: self.watches.pop(each.name) for each in default_rules(attribute)}
+            gone = {each.name: self.evaluators.pop(each.name) for each in default_rules(attribute)}
             gone[rule] = old
             return [e for n, w in gone.items() for e in endings(n, w.memory, self.window.end)]
         return endings(rule, old.memory, self.window.end)
 
     def engaged(self) -> Engaged:
-        return {n: w.memory.live_engaged for n, w in self.watches.items() if w.memory.live_engaged}
+        return {
+            n: w.memory.live_engaged for n, w in self.evaluators.items() if w.memory.live_engaged
+        }
 
     def snapshot(self) -> Snapshot:
         total, end, size = self.window.total, self.window.end, self.window.size
@@ -152,7 +158,7 @@ class Engine:
             end=None if end is None else format_time(end),
             readings=served.readings(self.measures),
             own_readings=View(total.own, self.labeller).readings(modelled) if total.own else None,
-            rules=[watch.status(served, size) for watch in self.watches.values()],
+            rules=[evaluator.status(served, size) for evaluator in self.evaluators.values()],
         )
 
     def _steps(self, watermark: int) -> Iterator[tuple[Pane, Step, Step]]:
@@ -169,15 +175,17 @@ class Engine:
                 own = Step(window.end, settings, full, *(View(t, self.labeller) for t in tallies))
             yield pane, served, own
 
-    def _watch(self, rule: Rule, memory: Memory | None) -> None:
+    def _watch(self, rule: Rule, memory: EvaluatorState | None) -> None:
         if rule.settings.change is None:
             bounds = (each for each in self.measures if each.name == f"{rule.measure.name}_bounds")
             rule = replace(rule, bounded=next(bounds, None))
-        self.watches[rule.name] = Watch(
+        self.evaluators[rule.name] = RuleEvaluator(
             rule, self.labeller, lambda time: View(self.window.since(time), self.labeller), memory
         )
 
-    def add_default_rules(self, attributes: list[str], memories: Mapping[str, Memory] = {}) -> None:
+    def add_default_rules(
+        self, attributes: list[str], memories: Mapping[str, EvaluatorState] = {}
+    ) -> None:
         for attribute in attributes if self.settings.rules is None else ():
             room = attribute in self.labeller.declared or len(self._defaulted) < _MOST_DEFAULTED
             if room and attribute not in self._defaulted:

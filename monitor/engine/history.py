@@ -3,16 +3,16 @@
 from collections import deque
 from dataclasses import dataclass
 
-from monitor.engine.engine import Engine, Moved
-from monitor.engine.view import View
-from monitor.model.reading import Reading
+from monitor.core.reading import Reading
+from monitor.engine.engine import ClosedWindow, Engine
+from monitor.metrics.view import View
 from monitor.windows.tally import Tally
 
 Key = tuple[str, str | None, str | None]  # a metric, an attribute and a group
 
 
 @dataclass(frozen=True)
-class Moment:
+class WindowReadings:
     """One window, over all traffic."""
 
     end: int
@@ -21,9 +21,9 @@ class Moment:
     firing: frozenset[tuple[str, str | None]]  # metrics, with their attributes
 
 
-class History:
+class ReadingHistory:
     def __init__(self, length: int | None = None) -> None:
-        self.moments: deque[Moment] = deque(maxlen=length)
+        self.moments: deque[WindowReadings] = deque(maxlen=length)
 
     def record(self, engine: Engine) -> None:
         total, end = engine.window.total, engine.window.end
@@ -38,14 +38,14 @@ class History:
             for tally in (total.served, total.own)
         )
         firing = frozenset(
-            (watch.rule.measure.name, attribute)
-            for watch in engine.watches.values()
-            for attribute, _, _ in watch.memory.served.findings()
+            (evaluator.rule.measure.name, attribute)
+            for evaluator in engine.evaluators.values()
+            for attribute, _, _ in evaluator.memory.served.findings()
         )
-        self.moments.append(Moment(end, served, own, firing))
+        self.moments.append(WindowReadings(end, served, own, firing))
 
 
-def accumulate(totals: Tally, engine: Engine, moved: Moved) -> None:
+def accumulate(totals: Tally, engine: Engine, moved: ClosedWindow) -> None:
     """Add a closed pane's sums. A group or slice that has left the window leaves these too."""
     totals.add(Tally(moved.pane.served.tables))
     current = engine.window.total.served.tables

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.reading import Reading
+from monitor.engine.admission import Admission
 from monitor.engine.engine import Engine
-from monitor.engine.intake import Intake
-from monitor.model.batch import Batch
-from monitor.model.catalog import Catalog
-from monitor.model.reading import Reading
-from monitor.model.settings import Settings
+from monitor.labels.catalog import Catalog
 
 _REQUESTS = "requests"
 
@@ -15,7 +15,7 @@ _REQUESTS = "requests"
 class Shadow:
     def __init__(self, settings: Settings, catalog: Catalog | None) -> None:
         self._engine = Engine(_measuring(settings), catalog)
-        self._intake = Intake(settings)
+        self._admission = Admission(settings)
         self.with_users: Callable[[Batch], Batch] = lambda batch: batch
         # Each sound reading as it would have been served, with its value as it came in.
         self.readings: list[tuple[Reading, float]] = []
@@ -23,19 +23,21 @@ class Shadow:
     def adopt(self, settings: Settings, catalog: Catalog | None) -> None:
         state, panes = self._engine.state(), self._engine.window.copy_panes()
         self._engine = Engine(_measuring(settings), catalog, state, panes)
-        self._intake.settings = settings
+        self._admission.settings = settings
 
     def relabel(self, catalog: Catalog) -> None:
         self._engine.labeller.relabel(catalog)
 
     def add(self, events: Sequence[bytes], now: int) -> None:
         engine = self._engine
-        admitted = self._intake.admit(_REQUESTS, events, [0] * len(events), now, engine.window.end)
+        admitted = self._admission.admit(
+            _REQUESTS, events, [0] * len(events), now, engine.window.end
+        )
         engine.add(engine.tallier.panes(self.with_users(admitted.batch)))
 
     def advance(self, now: int) -> bool:
         """Whether the readings have changed."""
-        watermark = self._intake.watermark((), now)
+        watermark = self._admission.watermark((), now)
         if watermark is None or not list(self._engine.advance(watermark)):
             return False
         snapshot = self._engine.snapshot()

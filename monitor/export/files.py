@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
 
 
 @contextmanager

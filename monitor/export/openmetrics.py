@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from monitor.export.catalogue import SERIES
+from monitor.core.times import MINUTE, SECOND
 from monitor.export.files import text_file
 from monitor.export.prometheus import Sample
-from monitor.model.times import MINUTE, SECOND
+from monitor.export.series import SERIES
 
 # Prometheus looks back 5 minutes for a value, so one from a longer step is repeated.
 _LOOKBACK, _REPEAT = 5 * MINUTE, 4 * MINUTE

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from monitor.export.catalogue import SERIES
+from monitor.export.series import SERIES
 
 Histogram = tuple[list[tuple[str, int]], float]  # counts up to each bound, and the sum
 Sample = tuple[str, tuple[str, ...], float | Histogram]  # a series' name, labels and value

@@ -5,13 +5,13 @@ from typing import get_args
 
 import msgspec
 
+from monitor.config.settings import Settings
+from monitor.core.errors import Reason
+from monitor.core.times import SECOND
 from monitor.engine.engine import Snapshot
-from monitor.engine.pipeline import Pipeline
+from monitor.engine.pipeline_status import PipelineStatus
 from monitor.export.prometheus import Sample, render
 from monitor.export.samples import snapshot_samples
-from monitor.model.errors import Reason
-from monitor.model.settings import Settings
-from monitor.model.times import SECOND
 from monitor.windows.tally import Tally
 
 
@@ -33,7 +33,7 @@ class Publisher:
         }
         self._status = {key: msgspec.Raw(msgspec.json.encode(part)) for key, part in parts.items()}
 
-    def pages(self, pipeline: Pipeline) -> dict[str, bytes]:
+    def pages(self, pipeline: PipelineStatus) -> dict[str, bytes]:
         status = {
             "events": pipeline.events,
             "rejected": pipeline.rejected,
@@ -47,7 +47,7 @@ class Publisher:
         return {"/metrics": metrics, "/v1/status": msgspec.json.encode(status | self._status)}
 
 
-def _pipeline_samples(pipeline: Pipeline) -> Iterator[Sample]:
+def _pipeline_samples(pipeline: PipelineStatus) -> Iterator[Sample]:
     for outcome, count in pipeline.events.items():
         yield "events", (outcome,), count
     for reason in get_args(Reason):

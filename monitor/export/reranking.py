@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import get_args
 
-from monitor.engine.reranker import Fallback, Normal
-from monitor.engine.responder import LATENCY_BOUNDS, Activity
+from monitor.config.settings import Mode
+from monitor.core.reading import Reading
 from monitor.export.prometheus import Sample
 from monitor.export.samples import capped, identity
-from monitor.model.reading import Reading
-from monitor.model.settings import Mode
+from monitor.rerank.reranker import Fallback, Normal
+from monitor.serving.responder import LATENCY_BOUNDS, Activity
 
 
 class RerankMeter:

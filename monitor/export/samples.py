@@ -5,13 +5,13 @@ from itertools import groupby
 from typing import get_args
 from urllib.parse import quote
 
+from monitor.core.reading import Reading, slice_text
+from monitor.core.times import SECOND, parse_time
 from monitor.engine.engine import Snapshot
-from monitor.export.catalogue import ALL_TRAFFIC, PROBABILITY, SUMS
 from monitor.export.prometheus import Sample
+from monitor.export.series import ALL_TRAFFIC, PROBABILITY, SUMS
 from monitor.metrics.registry import MEASURES
-from monitor.model.alert import Finding, RuleState, RuleStatus
-from monitor.model.reading import Reading, slice_text
-from monitor.model.times import SECOND, parse_time
+from monitor.rules.alerts import Finding, RuleState, RuleStatus
 from monitor.windows.tally import Tally
 
 

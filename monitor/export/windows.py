@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from monitor.core.reading import Reading, slice_text
 from monitor.export.files import staged, text_file
-from monitor.model.reading import Reading, slice_text
 
 COLUMNS = {
     "start": "TIMESTAMPTZ",

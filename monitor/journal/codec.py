@@ -5,11 +5,11 @@ import numpy as np
 import zstandard
 from msgspec import Struct
 
-from monitor.model.arrays import Ints
-from monitor.model.batch import Context
+from monitor.core.arrays import Ints
+from monitor.core.batch import Context
 from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
-from monitor.windows.table import BUCKETS, Table
+from monitor.windows.sum_table import BUCKETS, SumTable
 from monitor.windows.tally import Pane, Tally
 
 
@@ -56,7 +56,7 @@ def _pack(tally: Tally) -> _Tally:
 def _unpack(packed: _Tally) -> Tally:
     return Tally(
         {
-            (t.slice, t.attribute): Table(
+            (t.slice, t.attribute): SumTable(
                 t.names, t.groups, _array(t.values, len(t.names), len(t.groups), BUCKETS, 2)
             )
             for t in packed.tables

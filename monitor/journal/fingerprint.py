@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.model.labeller import Labeller
+from monitor.labels.labeller import Labeller
 
 
 def shaping(labeller: Labeller) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from monitor.config.settings import Mode
+from monitor.core.batch import Rejected
 from monitor.journal.codec import encode_pane
-from monitor.model.batch import Rejected
-from monitor.model.settings import Mode
 from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.tally import Pane, Tally
@@ -20,7 +20,7 @@ _PIECE_ROWS = _PIECE_BYTES // 24
 _PIECE_REJECTS = 1000
 
 # The offset at which a commit takes up each of its partitions. None where the log was replaced.
-Firsts = dict[str, int | None]
+FirstOffsets = dict[str, int | None]
 
 
 class Header(Struct):
@@ -29,19 +29,19 @@ class Header(Struct):
 
 
 class Message(Header, tag=True):
-    pass
+    """Subclasses name their tags, which are part of the stored format."""
 
 
-class Piece(Message):
+class CommitPart(Message, tag="Piece"):
     """Part of a worker's commit. Tallies add, so each part is whole in itself."""
 
-    firsts: Firsts
+    firsts: FirstOffsets
     start: int = 0
     addend: bytes = b""
     rejects: list[Rejected] = []
 
 
-class Standing(Struct):
+class PartitionState(Struct):
     """Where one partition stands."""
 
     next: int
@@ -51,11 +51,11 @@ class Standing(Struct):
     backlog: bool
 
 
-class Seal(Message):
+class CommitMarker(Message, tag="Seal"):
     """The end of a worker's commit."""
 
-    firsts: Firsts
-    partitions: dict[str, Standing]
+    firsts: FirstOffsets
+    partitions: dict[str, PartitionState]
     known: list[str]  # every partition of the topics, whoever reads it
     counted: dict[int, int]  # the accepted events, by pane
     events: dict[str, int]
@@ -66,7 +66,7 @@ class Seal(Message):
     idle_until: int  # a worker that has died says nothing, so what it said must lapse
 
 
-class Order(Message):
+class CommandMessage(Message, tag="Order"):
     """An operator's command, for every evaluator."""
 
     kind: str
@@ -74,7 +74,7 @@ class Order(Message):
     configured: Mode  # the mode in the settings at the time
 
 
-_DECODER = msgspec.msgpack.Decoder(Piece | Seal | Order)
+_DECODER = msgspec.msgpack.Decoder(CommitPart | CommitMarker | CommandMessage)
 _HEADER = msgspec.msgpack.Decoder(Header)
 
 
@@ -82,20 +82,20 @@ def read_header(data: bytes) -> Header:
     return _HEADER.decode(data)
 
 
-def read_message(data: bytes) -> Piece | Seal | Order:
-    message: Piece | Seal | Order = _DECODER.decode(data)
+def read_message(data: bytes) -> CommitPart | CommitMarker | CommandMessage:
+    message: CommitPart | CommitMarker | CommandMessage = _DECODER.decode(data)
     return message
 
 
-def pieces(
-    fingerprint: str, firsts: Firsts, panes: dict[int, Pane], rejects: list[Rejected]
-) -> Iterator[Piece]:
+def commit_parts(
+    fingerprint: str, firsts: FirstOffsets, panes: dict[int, Pane], rejects: list[Rejected]
+) -> Iterator[CommitPart]:
     for start, pane in panes.items():
         whole = encode_pane(pane)
         for addend in [whole] if len(whole) <= _PIECE_BYTES else map(encode_pane, _split(pane)):
-            yield Piece(FORMAT, fingerprint, firsts, start, addend)
+            yield CommitPart(FORMAT, fingerprint, firsts, start, addend)
     for at in range(0, len(rejects), _PIECE_REJECTS):
-        yield Piece(FORMAT, fingerprint, firsts, rejects=rejects[at : at + _PIECE_REJECTS])
+        yield CommitPart(FORMAT, fingerprint, firsts, rejects=rejects[at : at + _PIECE_REJECTS])
 
 
 def _split(pane: Pane) -> Iterator[Pane]:

@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.core.errors import InputError
 from monitor.engine.engine import EngineState
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.journal.fingerprint import fingerprint
 from monitor.journal.state import Checkpoint, ReaderState, Stored
-from monitor.model.errors import InputError
 from monitor.windows.tally import Pane
 
 log = logging.getLogger(__name__)

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Struct
 
+from monitor.config.settings import Mode
+from monitor.core.batch import Rejected
+from monitor.engine.admission import AdmissionState, Keys
 from monitor.engine.engine import EngineState
-from monitor.engine.intake import IntakeState, Keys
-from monitor.journal.messages import Standing
-from monitor.model.batch import Rejected
-from monitor.model.settings import Mode
+from monitor.journal.messages import PartitionState
 from monitor.windows.tally import Pane
 
 
 class MergeState(Struct):
     """What an evaluator knows of the workers. It follows from the journal topic alone."""
 
-    partitions: dict[str, Standing] = {}
+    partitions: dict[str, PartitionState] = {}
     idle_until: dict[str, int] = {}
     known: list[str] = []
     now: int = 0  # the latest wall time that a worker has written
@@ -27,7 +27,7 @@ class MergeState(Struct):
 class ReaderState(Struct):
     positions: dict[str, int] = {}  # the next offset of each partition
     lost: int = 0  # offsets that could not be read
-    intake: IntakeState = msgspec.field(default_factory=IntakeState)
+    intake: AdmissionState = msgspec.field(default_factory=AdmissionState)
     merge: MergeState = msgspec.field(default_factory=MergeState)
 
 

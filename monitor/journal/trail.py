@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from monitor.core.batch import Rejected
+from monitor.core.errors import InputError
+from monitor.core.times import format_time
 from monitor.journal.sqlite import FILE, check_format, explained
-from monitor.model.batch import Rejected
-from monitor.model.errors import InputError
-from monitor.model.times import format_time
 
 Kind = Literal["alert", "engagement", "mode", "reset", "settings"]
 

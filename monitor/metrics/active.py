@@ -4,10 +4,10 @@ from difflib import get_close_matches
 
 from pydantic import ValidationError
 
+from monitor.core.errors import InputError
+from monitor.labels.labeller import Labeller
 from monitor.metrics.measure import Measure
 from monitor.metrics.registry import CORE, MEASURES, OPTIONAL
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
 
 
 def active_measures(labeller: Labeller) -> dict[str, Measure]:

@@ -2,12 +2,12 @@
 
 from math import pi, sqrt
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
-from monitor.model.arrays import Floats
-from monitor.model.lists import Lists
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import Sum
 
 

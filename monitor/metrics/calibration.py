@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Lists
+from monitor.metrics.genres import WORST, divergences, genre_profile
 from monitor.metrics.list_mean import list_mean
 from monitor.metrics.measure import Measure
-from monitor.model.arrays import Floats
-from monitor.model.genres import WORST, divergences, tastes_of
-from monitor.model.lists import Lists
 
 
 def _values(lists: Lists) -> Floats:
@@ -15,7 +15,7 @@ def _values(lists: Lists) -> Floats:
     values = np.full(len(batch), np.nan)
     for index in np.flatnonzero(batch.whole):
         top = genres[batch.offsets[index] :][: int(lists.top_size[index])]
-        if tastes := tastes_of(histories[index], top.tolist()):
+        if tastes := genre_profile(histories[index], top.tolist()):
             listed = tastes.counts(tastes.known) / tastes.known.sum()
             values[index] = divergences(tastes.history, listed).sum()
     return values.clip(0, WORST)

@@ -8,9 +8,9 @@ from math import sqrt
 import numpy as np
 from scipy import special
 
+from monitor.core.arrays import Floats
 from monitor.metrics.sums import LISTS, Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 
 ENOUGH_LISTS = 20  # independent lists; with fewer, a reading is a low sample
 _ENOUGH_APPEARANCES = 5  # of a group, made or due

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import quotient, row_sums
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, LISTS, Sums
-from monitor.model.arrays import Floats
-from monitor.model.lists import quotient, row_sums
 from monitor.windows.tallier import GroupSum
 
 DUE_EXPOSURE = GroupSum("due_exposure", lambda labelled: labelled.due * row_sums(labelled.exposure))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Labelled
 from monitor.metrics.estimate import (
     ENOUGH_LISTS,
     Estimates,
@@ -14,8 +16,6 @@ from monitor.metrics.estimate import (
     least_over_greatest,
 )
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.lists import Labelled
 from monitor.windows.tallier import GroupSum
 
 _ENOUGH_HITS = 5  # that a group had, or would have had at the rate of all

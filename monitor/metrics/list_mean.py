@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Bools, Floats
-from monitor.model.lists import Lists
 from monitor.windows.tallier import Sum
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from monitor.config.section import Section
+from monitor.labels.labeller import Labeller, Owner
 from monitor.metrics.estimate import Estimates, Ratio, estimate_ratio, least_over_greatest
 from monitor.metrics.sums import Sums
-from monitor.model.labeller import Labeller, Owner
-from monitor.model.section import Section
 from monitor.windows.tallier import GroupSum, ItemSum, Sum
 
 _ACRONYMS = ("ndkl", "ndcg")

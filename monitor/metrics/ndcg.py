@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.core.attention import discounts
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
-from monitor.model.arrays import Floats, Ints, kernel
-from monitor.model.attention import discounts
-from monitor.model.lists import Lists
 from monitor.windows.tallier import Sum
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from monitor.core.arrays import Floats, Hashes, Ints, kernel, rows_of
+from monitor.core.attention import discounts
+from monitor.core.lists import Labelled
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums
-from monitor.model.arrays import Floats, Hashes, Ints, kernel, rows_of
-from monitor.model.attention import discounts
-from monitor.model.lists import Labelled
 from monitor.windows.tallier import GroupSum
 
 _CEILING = 20.0  # nats; the divergence from a share of 2 in a billion

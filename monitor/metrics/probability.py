@@ -8,16 +8,16 @@ from math import prod
 
 import numpy as np
 
+from monitor.config.statement import Condition, Predicate, Statement, Term
+from monitor.core.arrays import Floats
+from monitor.core.batch import Coded
+from monitor.core.hashing import factorize
+from monitor.core.labels import Label
+from monitor.core.lists import Lists
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.batch import Coded
-from monitor.model.hashing import factorize
-from monitor.model.labeller import Labeller
-from monitor.model.labels import Label
-from monitor.model.lists import Lists
-from monitor.model.statement import Condition, Statement, Term, Test
 from monitor.windows.tallier import Sum
 
 _OPERATORS: dict[str, Callable[..., object]] = {
@@ -30,7 +30,7 @@ _OPERATORS: dict[str, Callable[..., object]] = {
 }
 _CEILING = 1e9  # stands for no upper bound on a ratio
 
-Variable = tuple[str, str] | Test  # a label or a context field; or a test of a number
+Variable = tuple[str, str] | Predicate  # a label or a context field; or a test of a number
 
 
 def probability_measure(statement: Statement, labeller: Labeller) -> Measure:
@@ -86,7 +86,7 @@ class _Counts:
     def _column(self, lists: Lists, variable: Variable) -> Coded[Label]:
         """Every kind of field as a label of each item. A number's label is its test's result."""
         batch = lists.batch
-        if isinstance(variable, Test):
+        if isinstance(variable, Predicate):
             numbers = getattr(batch, variable.name)
             passed = _OPERATORS[variable.operator](numbers, variable.value)
             codes = np.where(np.isnan(numbers), 2, passed)  # type: ignore[call-overload]
@@ -112,12 +112,12 @@ class _Counts:
         return hit, trial
 
 
-def _variable(test: Test) -> Variable:
+def _variable(test: Predicate) -> Variable:
     return (test.owner, test.name) if isinstance(test.value, str) else test
 
 
 def _holds(condition: Condition, world: Mapping[Variable, str]) -> bool:
-    if isinstance(condition, Test):
+    if isinstance(condition, Predicate):
         if condition in world:
             return world[condition] == "yes"
         return bool(_OPERATORS[condition.operator](world[_variable(condition)], condition.value))

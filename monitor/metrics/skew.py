@@ -1,11 +1,11 @@
 """Skew: how often a group reaches the top, wherever in it (Geyik et al. 2019, without the log)."""
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Labelled, row_sums
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.lists import Labelled, row_sums
 from monitor.windows.tallier import GroupSum
 
 

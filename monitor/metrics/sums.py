@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Hashes
-from monitor.model.batch import Context
+from monitor.core.arrays import Floats, Hashes
+from monitor.core.batch import Context
 from monitor.windows.item_totals import ItemTotals
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import GroupSum, ItemSum, Sum
 from monitor.windows.tally import NO_ATTRIBUTE, Tally
 

@@ -5,8 +5,8 @@ from importlib.metadata import version
 
 import yaml
 
-from monitor.engine.tradeoff import Tradeoff
-from monitor.model.times import format_duration
+from monitor.core.times import format_duration
+from monitor.offline.tradeoff import Tradeoff
 from monitor.report.evidence import Evidence
 from monitor.report.findings import findings
 from monitor.report.pages import TEMPLATES, by_group, by_slice

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from monitor.engine.history import Moment
-from monitor.engine.tradeoff import Tradeoff
+from monitor.config.settings import Settings
+from monitor.core.reading import Reading
+from monitor.engine.history import WindowReadings
 from monitor.metrics.measure import Measure
-from monitor.model.alert import Alert, Finding, RuleStatus
-from monitor.model.reading import Reading
-from monitor.model.settings import Settings
+from monitor.offline.tradeoff import Tradeoff
+from monitor.rules.alerts import Alert, Finding, RuleStatus
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Evidence:
     rejected: dict[Any, int]
     rejected_examples: list[str]
     overall: list[Reading]
-    moments: list[Moment]
+    moments: list[WindowReadings]
     rules: list[RuleStatus]
     judged: dict[str, float]
     alerts: list[Alert]

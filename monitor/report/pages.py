@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from monitor.core.reading import Reading, slice_text
 from monitor.metrics.registry import OPTIONAL
-from monitor.model.reading import Reading, slice_text
 from monitor.report import plot
 
 

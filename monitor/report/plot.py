@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from math import ceil, floor, log10
 
-from monitor.model.times import DAY, HOUR, MINUTE, SECOND, format_time
+from monitor.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 
 WIDTH, HEIGHT = 440, 190
 LEFT, RIGHT, TOP, BOTTOM = 42, 424, 8, 166

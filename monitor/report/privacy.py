@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from monitor.model.arrays import Floats
+from monitor.core.arrays import Floats
 
 LEAST_ITEMS = 10  # a group with fewer different items is small
 MERGED = "other groups"

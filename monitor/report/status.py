@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from monitor.engine.engine import Snapshot
-from monitor.engine.history import Moment
-from monitor.engine.pipeline import Pipeline
+from monitor.engine.history import WindowReadings
+from monitor.engine.pipeline_status import PipelineStatus
 from monitor.metrics.measure import Measure
 from monitor.report.pages import TEMPLATES, by_group, by_slice
 from monitor.report.timelines import timelines
@@ -22,7 +22,7 @@ class StatusPage:
         self._snapshot = Snapshot(None, None, [], None, [])
 
     def show(
-        self, snapshot: Snapshot, moments: Sequence[Moment], measures: Sequence[Measure]
+        self, snapshot: Snapshot, moments: Sequence[WindowReadings], measures: Sequence[Measure]
     ) -> None:
         plots = timelines(moments, measures, snapshot.rules)
         attributes = sorted({r.attribute for r in snapshot.readings}, key=lambda a: (a is None, a))
@@ -41,7 +41,7 @@ class StatusPage:
         )
         self._snapshot, self._body = snapshot, Markup(body)
 
-    def render(self, pipeline: Pipeline) -> bytes:
+    def render(self, pipeline: PipelineStatus) -> bytes:
         rules = self._snapshot.rules
         page = TEMPLATES.get_template("status.html").render(
             snapshot=self._snapshot,

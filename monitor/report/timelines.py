@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from monitor.engine.history import Key, Moment
+from monitor.core.reading import Reading
+from monitor.engine.history import Key, WindowReadings
 from monitor.metrics.measure import Measure
-from monitor.model.alert import RuleStatus
-from monitor.model.reading import Reading
 from monitor.report.plot import Line, Plot, Point
+from monitor.rules.alerts import RuleStatus
 
 MOST_GROUPS = 8  # in one plot
 _BACKGROUND = ("due_share", "candidate_share")  # plotted only if a rule watches them
 
 
 def timelines(
-    moments: Sequence[Moment], measures: Sequence[Measure], rules: Sequence[RuleStatus]
+    moments: Sequence[WindowReadings], measures: Sequence[Measure], rules: Sequence[RuleStatus]
 ) -> dict[str | None, list[Plot]]:
     """By attribute. A measure that was never defined gets no plot."""
     keys = dict.fromkeys(k for m in moments for k, r in m.served.items() if r.value is not None)
@@ -29,7 +29,10 @@ def timelines(
 
 
 def _plot(
-    moments: Sequence[Moment], measure: Measure, keys: list[Key], rules: Sequence[RuleStatus]
+    moments: Sequence[WindowReadings],
+    measure: Measure,
+    keys: list[Key],
+    rules: Sequence[RuleStatus],
 ) -> Plot:
     attribute, description = keys[0][1], measure.summary
     if len(keys) > MOST_GROUPS:
@@ -62,7 +65,7 @@ def _plot(
     )
 
 
-def _size(moments: Sequence[Moment], key: Key) -> float:
+def _size(moments: Sequence[WindowReadings], key: Key) -> float:
     shares = (moment.served.get(("candidate_share", *key[1:])) for moment in moments)
     return sum(share.value or 0 for share in shares if share)
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.model import limits
-from monitor.model.arrays import Bools, Floats, Ints
-from monitor.model.genres import Tastes
-from monitor.model.lists import Lists
-from monitor.model.party import Party, Proportionality
-from monitor.model.rule_settings import Remedy
+from monitor.config.rules import Remedy
+from monitor.core import limits
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.lists import Lists
+from monitor.metrics.genres import GenreProfile
+from monitor.metrics.parties.party import Party, Proportionality
 from monitor.rerank.floor import keep_floor
 
 
@@ -50,7 +50,7 @@ class Problem:
     # From optional fields of the event; an algorithm's `pose` sets those that it reads.
     party: Party | None = None
     pleasing: Proportionality | None = None
-    tastes: Tastes | None = None
+    tastes: GenreProfile | None = None
     distances: Floats | None = None  # [item, group], to the groups' mean embeddings
 
     @property
@@ -87,7 +87,7 @@ class Algorithm:
     moves: tuple[str, ...]  # the measures that it can repair
     arrange: Callable[[Problem], Proposal]  # the algorithm itself, on a top that the list fills
     # Adds what it reads of one list's optional fields, or gives None if the list lacks them.
-    pose: Callable[[Problem, Lists, int], Problem | None] | None = None
+    build_problem: Callable[[Problem, Lists, int], Problem | None] | None = None
     by_group: bool = True
     amortised: bool = False  # it reads a ledger
     by_prefix: bool = False  # it bounds whole counts, which leaves the first position open

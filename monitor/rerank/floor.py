@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints
-from monitor.model.attention import discounts
+from monitor.core.arrays import Floats, Ints
+from monitor.core.attention import discounts
 
 ROUNDING = 1e-12  # of the incoming DCG, so that equal scores may swap under a floor of 1
 

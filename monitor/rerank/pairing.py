@@ -3,13 +3,13 @@
 from difflib import get_close_matches
 from math import fsum
 
-from monitor.model.attention import weights
-from monitor.model.errors import InputError
-from monitor.model.fair_table import ALPHA
-from monitor.model.labeller import Labeller
-from monitor.model.labels import normalise
-from monitor.model.rule_settings import Remedy, RuleSettings
-from monitor.model.settings import Settings
+from monitor.config.rules import Remedy, RuleSettings
+from monitor.config.settings import Settings
+from monitor.core.attention import weights
+from monitor.core.errors import InputError
+from monitor.core.labels import normalise
+from monitor.labels.labeller import Labeller
+from monitor.metrics.rankings.fair_table import ALPHA
 from monitor.rerank.algorithm import Algorithm
 from monitor.rerank.registry import ALGORITHMS
 

@@ -1,21 +1,21 @@
 """Every reranker. `rerank: true` picks the first that can move the rule's measure."""
 
-from monitor.rerank.bernoulli_mix import BERNOULLI_MIX
-from monitor.rerank.calibrated import CALIBRATED
-from monitor.rerank.det_cons import DET_CONS
-from monitor.rerank.det_const_sort import DET_CONST_SORT
-from monitor.rerank.det_greedy import DET_GREEDY
-from monitor.rerank.det_relaxed import DET_RELAXED
-from monitor.rerank.equity_of_attention import EQUITY_OF_ATTENTION
-from monitor.rerank.exposure_lp import EXPOSURE_LP
-from monitor.rerank.fair import FAIR
-from monitor.rerank.fmmr import FMMR
-from monitor.rerank.greedy_pleasing import GREEDY_ENVY_FREENESS, GREEDY_PROPORTIONALITY
-from monitor.rerank.greedy_welfare import GREEDY_WELFARE
-from monitor.rerank.group_equity import GROUP_EQUITY
-from monitor.rerank.pareto import PARETO
-from monitor.rerank.prefix_bounds import PREFIX_BOUNDS
-from monitor.rerank.sequential_mix import SEQUENTIAL_MIX
+from monitor.rerank.algorithms.bernoulli_mix import BERNOULLI_MIX
+from monitor.rerank.algorithms.calibrated import CALIBRATED
+from monitor.rerank.algorithms.det_cons import DET_CONS
+from monitor.rerank.algorithms.det_const_sort import DET_CONST_SORT
+from monitor.rerank.algorithms.det_greedy import DET_GREEDY
+from monitor.rerank.algorithms.det_relaxed import DET_RELAXED
+from monitor.rerank.algorithms.equity_of_attention import EQUITY_OF_ATTENTION
+from monitor.rerank.algorithms.exposure_lp import EXPOSURE_LP
+from monitor.rerank.algorithms.fair import FAIR
+from monitor.rerank.algorithms.fmmr import FMMR
+from monitor.rerank.algorithms.greedy_pleasing import GREEDY_ENVY_FREENESS, GREEDY_PROPORTIONALITY
+from monitor.rerank.algorithms.greedy_welfare import GREEDY_WELFARE
+from monitor.rerank.algorithms.group_equity import GROUP_EQUITY
+from monitor.rerank.algorithms.pareto import PARETO
+from monitor.rerank.algorithms.prefix_bounds import PREFIX_BOUNDS
+from monitor.rerank.algorithms.sequential_mix import SEQUENTIAL_MIX
 
 ALGORITHMS = {
     algorithm.name: algorithm

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints
+from monitor.core.arrays import Floats, Ints
 from monitor.rerank.algorithm import Algorithm, Groups, Problem
 from monitor.rerank.floor import completed, quality
 

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import msgspec
 
-from monitor.engine.responder import Control
-from monitor.model.errors import InputError
+from monitor.core.errors import InputError
 from monitor.serving.client import Client
+from monitor.serving.responder import Control
 
 log = logging.getLogger(__name__)
 

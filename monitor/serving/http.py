@@ -15,11 +15,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from monitor.engine.responder import Responder
-from monitor.model import limits
-from monitor.model.errors import BadRecord
-from monitor.model.settings import Mode, Settings
-from monitor.model.times import SECOND
+from monitor.config.settings import Mode, Settings
+from monitor.core import limits
+from monitor.core.errors import BadRecord
+from monitor.core.times import SECOND
+from monitor.serving.responder import Responder
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -42,7 +42,7 @@ class Command:
 
 
 @dataclass
-class Board:
+class ServedPages:
     """What the monitor has last given the server to show."""
 
     problem: str | None = STARTING  # why it isn't ready
@@ -62,7 +62,7 @@ class Service:
         clock: Callable[[], int],
         obey: Callable[[Command], None],
     ) -> None:
-        self.board = Board()
+        self.board = ServedPages()
         self._responder, self._clock, self._obey = responder, clock, obey
         self._deadline = settings.rerank.deadline / SECOND
         self._token = settings.server.token

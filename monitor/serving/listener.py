@@ -3,8 +3,8 @@
 import ipaddress
 import socket
 
-from monitor.model.errors import InputError
-from monitor.model.settings import ServerSettings
+from monitor.config.settings import ServerSettings
+from monitor.core.errors import InputError
 
 
 def listen(settings: ServerSettings) -> socket.socket:

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from kafka import KafkaConsumer, KafkaProducer, errors
 
-from monitor.engine.responder import Responder
-from monitor.model import limits
-from monitor.model.errors import BadRecord
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.core import limits
+from monitor.core.errors import BadRecord
+from monitor.serving.responder import Responder
 
 log = logging.getLogger(__name__)
 

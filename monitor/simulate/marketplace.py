@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from monitor.model.times import DAY, MINUTE, format_time
+from monitor.core.times import DAY, MINUTE, format_time
 
 Event = dict[str, Any]
 BiasKind = Literal["order", "scores"]

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from monitor.sources.files import opened
+from monitor.core.files import opened
 
 
 def file_checksum(path: Path) -> str:

@@ -6,9 +6,9 @@ from typing import IO
 
 import numpy as np
 
-from monitor.model.arrays import Hashes
-from monitor.model.hashing import hash_texts
-from monitor.sources.files import no_room
+from monitor.core.arrays import Hashes
+from monitor.core.files import no_room
+from monitor.core.hashing import hash_texts
 
 RECENT = 200_000  # ids held in memory, so that most are written once
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.model.arrays import Bools, Hashes
-from monitor.model.batch import Batch
-from monitor.model.hashing import hash_texts
-from monitor.sources.table import Database
+from monitor.core.arrays import Bools, Hashes
+from monitor.core.batch import Batch
+from monitor.core.hashing import hash_texts
+from monitor.sources.tables.table import Database
 
 _COLUMNS = "ranking UBIGINT, item UBIGINT, time BIGINT"
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from monitor.model.batch import Decoded
-from monitor.model.errors import InputError
-from monitor.model.events import decode as decode_native
-from monitor.model.extras import Wanted
-from monitor.sources.files import opened
-from monitor.sources.shapes.container import MAGIC, container_runs
+from monitor.core.batch import Decoded
+from monitor.core.errors import InputError
+from monitor.core.fields import Wanted
+from monitor.core.files import opened
+from monitor.formats.avro.container import MAGIC, container_runs
+from monitor.formats.native.events import decode as decode_native
 
 CHUNK_BYTES = 1 << 21  # large enough that the fixed costs of a batch don't show
 

@@ -10,20 +10,20 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Self
 
-from monitor.model.arrays import Hashes
-from monitor.model.batch import Batch, Decoded
-from monitor.model.catalog import Catalog
-from monitor.model.errors import InputError, Reason
-from monitor.model.label_history import with_histories, with_users
-from monitor.model.settings import Settings
-from monitor.model.times import format_time
+from monitor.config.settings import Settings
+from monitor.core.arrays import Hashes
+from monitor.core.batch import Batch, Decoded
+from monitor.core.errors import InputError, Reason
+from monitor.core.files import Input, opened, suffix
+from monitor.core.times import format_time
+from monitor.formats.decoder import Decoder
+from monitor.labels.catalog import Catalog
+from monitor.labels.history import with_histories, with_users
 from monitor.sources.checksums import TopicChecksums, file_checksum
-from monitor.sources.files import Input, opened, suffix
 from monitor.sources.item_names import ItemNames
 from monitor.sources.jsonlines import read_lines
 from monitor.sources.paths import on_disk
 from monitor.sources.selection import Selection
-from monitor.sources.shapes.decoder import Decoder
 from monitor.sources.spool import Spool
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class Log:
             return batch
         if self._joiner is None:
             from monitor.sources.joining import Joiner  # it loads DuckDB
-            from monitor.sources.table import connect
+            from monitor.sources.tables.table import connect
 
             self._joiner = Joiner(self._scratch.enter_context(connect()))
         feedback = batch.take(apart.nonzero()[0])
@@ -188,7 +188,7 @@ def _read(
     with ExitStack() as on_failure:
         log = on_failure.enter_context(Log(selection, Decoder(settings), keep))
         if settings.users:
-            from monitor.sources.catalog import read_catalog  # it loads DuckDB
+            from monitor.sources.labels.catalog import read_catalog  # it loads DuckDB
 
             log._users = read_catalog(settings, "users")
         if "checksums" in keep:
@@ -250,7 +250,7 @@ def _add_lines(log: Log, path: Path, settings: Settings, progress: Callable[[flo
 def _add_topics(
     log: Log, selection: Selection, settings: Settings, progress: Callable[[str, float], None]
 ) -> None:
-    from monitor.sources.kafka_log import read_topics  # kafka-python takes a while to load
+    from monitor.kafka.log import read_topics  # kafka-python takes a while to load
 
     reading = partial(progress, f"Reading {selection.name}")
     log.inputs += [Input(f"topic {t}", f"{settings.input.format} events") for t in selection.topics]
@@ -277,8 +277,8 @@ def _add_tables(
     alone: bool,
 ) -> None:
     # DuckDB takes a while to load, and JSON Lines don't need it.
-    from monitor.sources.impressions import Impressions
-    from monitor.sources.table import connect
+    from monitor.sources.tables.impressions import Impressions
+    from monitor.sources.tables.table import connect
 
     with connect() as database:
         impressions = Impressions(database, paths, settings, progress, EXAMPLES, alone)

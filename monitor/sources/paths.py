@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from monitor.model.errors import InputError
-from monitor.sources.files import no_room, opened
+from monitor.core.errors import InputError
+from monitor.core.files import no_room, opened
 
 STANDARD_INPUT = Path("-")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.model.errors import InputError
-from monitor.model.times import format_time
+from monitor.core.errors import InputError
+from monitor.core.times import format_time
 from monitor.sources.paths import expand
 
 _NAMED = 3  # files in a message

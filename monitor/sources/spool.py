@@ -8,10 +8,10 @@ from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
-from monitor.model.arrays import Hashes, Ints
-from monitor.model.batch import Batch, Coded
-from monitor.model.hashing import hash_runs, hash_texts
-from monitor.sources.files import no_room
+from monitor.core.arrays import Hashes, Ints
+from monitor.core.batch import Batch, Coded
+from monitor.core.files import no_room
+from monitor.core.hashing import hash_runs, hash_texts
 
 # Sizes count items. A merge holds about one piece of each run that overlaps it in time.
 RUN = 500_000

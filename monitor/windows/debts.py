@@ -5,7 +5,7 @@ from math import ceil, log2
 
 import numpy as np
 
-from monitor.model.arrays import Ints
+from monitor.core.arrays import Ints
 from monitor.windows.item_sums import DEBT, ITEM, LOTTERY, ItemSums
 
 UNIT = 1 << 32  # one list's attention; an item has room for 2 * 10^9 of these

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.model.arrays import Ints, inlined, kernel
-from monitor.model.hashing import scramble
-from monitor.model.prefetch import prefetch
+from monitor.core.arrays import Ints, inlined, kernel
+from monitor.core.hashing import scramble
+from monitor.windows.prefetch import prefetch
 
 ITEM, DEBT, LOTTERY = range(3)
 _AHEAD = 16  # rows; about as many cache misses as a processor can wait for at once

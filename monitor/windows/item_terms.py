@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitor.model.arrays import Bools, Floats, Hashes, Ints, kernel, rows_of
-from monitor.model.hashing import hash_runs
-from monitor.model.lists import Lists
+from monitor.core.arrays import Bools, Floats, Hashes, Ints, kernel, rows_of
+from monitor.core.hashing import hash_runs
+from monitor.core.lists import Lists
 from monitor.windows.debts import UNIT, Debts
 from monitor.windows.item_sums import DEBT, ITEM, LOTTERY
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Hashes, Ints
+from monitor.core.arrays import Floats, Hashes, Ints
 from monitor.windows.debts import UNIT
 from monitor.windows.item_sums import ITEM, ItemSums
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.model import limits
-from monitor.model.arrays import Bools, Floats, Ints
-from monitor.model.batch import Batch, Coded, Context
-from monitor.model.labeller import Labeller, Owner
-from monitor.model.labels import MISSING, OTHER, USER, normalise
-from monitor.model.lists import Labelled, Lists
-from monitor.model.own_order import own_order
-from monitor.model.vocabulary import Vocabulary
+from monitor.core import limits
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.batch import Batch, Coded, Context
+from monitor.core.labels import MISSING, OTHER, USER, normalise
+from monitor.core.lists import Labelled, Lists
+from monitor.core.own_order import own_order
+from monitor.labels.labeller import Labeller, Owner
+from monitor.labels.vocabulary import Vocabulary
 from monitor.windows.item_terms import ItemTerms
 from monitor.windows.item_totals import ItemRows, RowsByList
-from monitor.windows.table import Table
+from monitor.windows.sum_table import SumTable
 from monitor.windows.tally import NO_ATTRIBUTE, Pane, Tally
 
 
@@ -100,7 +100,7 @@ class Tallier:
         tallies: dict[int, Tally] = defaultdict(Tally)
         for start, slice_, members in self._cells(lists.batch, np.flatnonzero(counted), step):
             for name, layout in layouts.items():
-                table = Table.of(*layout, terms[name], lists.batch.visitor, members)
+                table = SumTable.of(*layout, terms[name], lists.batch.visitor, members)
                 tallies[start].tables[slice_, name] = table
             if item_terms and (debts := item_terms.debts(members)):
                 tallies[start].debts[slice_] = debts

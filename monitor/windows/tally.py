@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from monitor.model.batch import Context
+from monitor.core.batch import Context
 from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
-from monitor.windows.table import Table
+from monitor.windows.sum_table import SumTable
 
 NO_ATTRIBUTE = ""  # keys the sums that need no labels, and names their one group
 
 
 @dataclass
 class Tally:
-    tables: dict[tuple[Context, str], Table] = field(default_factory=dict)  # by slice, attribute
+    tables: dict[tuple[Context, str], SumTable] = field(default_factory=dict)  # by slice, attribute
     debts: dict[Context, Debts] = field(default_factory=dict)
     by_item: dict[tuple[Context, str], ItemTotals] = field(default_factory=dict)  # by slice, name
 

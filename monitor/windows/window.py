@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 
-from monitor.model.settings import WindowSettings
+from monitor.config.settings import WindowSettings
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.tally import Pane, Tally
 

@@ -5,11 +5,11 @@ import yaml
 from jsonschema import validate
 from typer.testing import CliRunner
 
-from monitor.app.replay import replay
 from monitor.cli.main import app
-from monitor.model.errors import InputError
-from monitor.model.times import DAY, HOUR
-from monitor.sources.settings_file import load_settings
+from monitor.config.settings_file import load_settings
+from monitor.core.errors import InputError
+from monitor.core.times import DAY, HOUR
+from monitor.offline.replay import replay
 from tests.making import T0, encoded, shared_data
 from tests.sources.reading import write
 

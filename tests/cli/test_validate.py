@@ -5,7 +5,7 @@ import yaml
 from typer.testing import CliRunner
 
 from monitor.cli.main import app
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 from tests.making import T0, encoded, event

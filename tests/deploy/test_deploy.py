@@ -12,8 +12,8 @@ import yaml
 from typer.main import get_command
 
 from monitor.cli.main import app
+from monitor.config.settings_file import load_settings
 from monitor.engine.engine import Engine
-from monitor.sources.settings_file import load_settings
 from tests.programs import require
 
 ROOT = Path(__file__).parents[2]

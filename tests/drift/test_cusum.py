@@ -2,9 +2,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from monitor.core.times import DAY, HOUR, MINUTE, SECOND
 from monitor.drift.cusum import Detector
-from monitor.model.times import DAY, HOUR, MINUTE, SECOND
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 
 CHANGE = 0.04
 EVEN = np.full(BUCKETS, 50.0)

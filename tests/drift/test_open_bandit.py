@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.times import parse_time
 from monitor.engine.engine import Engine
-from monitor.model.settings import Settings
-from monitor.model.times import parse_time
-from monitor.sources.catalog import read_catalog
+from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
 
 DATA = Path(__file__).parents[3] / "shared/data/open-bandit"
@@ -36,7 +36,7 @@ def findings(log, step, rule):
             (moved.end, finding)
             for watermark in engine.feed(events.batches())
             for moved in engine.advance(watermark)
-            for finding in engine.watches["rule"].memory.served.findings().values()
+            for finding in engine.evaluators["rule"].memory.served.findings().values()
         ]
     return found, engine.snapshot().rules[0].state
 

@@ -6,14 +6,14 @@ from itertools import islice
 import msgspec
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.times import MINUTE
 from monitor.engine.engine import Engine
-from monitor.engine.responder import Control, Responder
 from monitor.engine.shadow import Shadow
 from monitor.metrics.registry import MEASURES
-from monitor.model.alert import Switch
-from monitor.model.settings import Settings
-from monitor.model.times import MINUTE
 from monitor.rerank.registry import ALGORITHMS
+from monitor.rules.alerts import EngagementChange
+from monitor.serving.responder import Control, Responder
 from monitor.simulate.marketplace import Marketplace, Traffic
 from tests.making import T0, batch_of, measure
 
@@ -59,7 +59,7 @@ class Loop:
 
     def states(self, rule, switches):
         mine = (each for each in self.events if each.rule == rule)
-        return [each.state for each in mine if isinstance(each, Switch) == switches]
+        return [each.state for each in mine if isinstance(each, EngagementChange) == switches]
 
     def engaged_from(self, rule):
         return next(minute for minute, rules in enumerate(self.acted) if rule in rules)
@@ -155,7 +155,10 @@ LIMITS = {
 }
 # test_optional_fields.py has the algorithms that need more than this traffic holds.
 PAIRS = [
-    (n, metric, {}) for n, each in ALGORITHMS.items() if not each.pose for metric in each.moves
+    (n, metric, {})
+    for n, each in ALGORITHMS.items()
+    if not each.build_problem
+    for metric in each.moves
 ]
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.engine.reranker import Reranker
-from monitor.engine.responder import Control, Responder
 from monitor.engine.shadow import Shadow
 from monitor.metrics.registry import MEASURES
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
 from monitor.rerank.registry import ALGORITHMS
+from monitor.rerank.reranker import OnlineReranker
+from monitor.serving.responder import Control, Responder
 from tests.making import HALVES, T0, batch_of, measure
 
-POSED = {name: each for name, each in ALGORITHMS.items() if each.pose}
+POSED = {name: each for name, each in ALGORITHMS.items() if each.build_problem}
 MEANS = {"a": [1, 0, 0, 0], "b": [0, 1, 0, 0]}
 ITEMS, K = 24, 5
 
@@ -120,7 +120,7 @@ def test_a_tenth_of_the_labels_engages_fmmr_for_all_the_items(metric):
 
 
 def engaged(*rules, **more):
-    reranker = Reranker(settings_for(*rules, **more))
+    reranker = OnlineReranker(settings_for(*rules, **more))
     reranker.engaged = {
         rule.name: [(None if rule.measure.per == "window" else "g", ())] for rule in reranker.rules
     }
@@ -244,4 +244,4 @@ def test_means_that_cannot_work_are_refused(means, message):
 def test_fmmr_is_refused_where_an_even_mix_is_far_from_what_is_due():
     uneven = {"g": {"reference": {"a": 0.9, "b": 0.1}}}
     with pytest.raises(InputError, match="even mix"):
-        Reranker(Settings(attributes=uneven, rules=[rule_for("fmmr")]))
+        OnlineReranker(Settings(attributes=uneven, rules=[rule_for("fmmr")]))

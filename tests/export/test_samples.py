@@ -7,12 +7,12 @@ from itertools import islice
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.config.settings import Settings
 from monitor.engine.engine import Engine
 from monitor.engine.history import accumulate
-from monitor.export.catalogue import SERIES, SUMS
 from monitor.export.prometheus import render
 from monitor.export.samples import snapshot_samples
-from monitor.model.settings import Settings
+from monitor.export.series import SERIES, SUMS
 from monitor.simulate.marketplace import Marketplace, Traffic
 from monitor.windows.tally import Tally
 from tests.making import T0, batch_of, event

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import time
 
+from monitor.core.times import MINUTE, SECOND, format_time
 from monitor.metrics.registry import CORE
-from monitor.model.times import MINUTE, SECOND, format_time
 from monitor.serving.client import Client
 from monitor.simulate.marketplace import Marketplace, Traffic
 from tests.grafana.boards import BOARDS, filled, panels, query

@@ -6,7 +6,7 @@ import yaml
 from grafana.generate import fairness
 from grafana.generate.alerts import ALERTS
 from grafana.generate.files import files
-from monitor.export.catalogue import SERIES
+from monitor.export.series import SERIES
 from monitor.metrics.registry import FAMILIES, MEASURES
 from tests.grafana.boards import BOARDS, ROOT, panels
 

@@ -3,16 +3,16 @@ from contextlib import closing
 
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.core.times import HOUR, MINUTE
 from monitor.engine.engine import Engine, EngineState
-from monitor.engine.view import View
 from monitor.journal.codec import encode_pane
 from monitor.journal.fingerprint import shaping
 from monitor.journal.sqlite import JournalError, SqliteJournal
 from monitor.journal.state import Checkpoint, ReaderState
 from monitor.journal.trail import read_trail
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
-from monitor.model.times import HOUR, MINUTE
+from monitor.metrics.view import View
 from tests.making import T0, Readings, batch_of, event
 
 START = T0 * 10**6

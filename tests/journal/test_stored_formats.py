@@ -13,19 +13,25 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from monitor.app.daemon import Daemon
-from monitor.app.merger import Merger
-from monitor.app.reader import Reader
-from monitor.app.reload import Setup
+from monitor.config.settings import Settings
+from monitor.daemon.daemon import Daemon
+from monitor.daemon.merger import Merger
+from monitor.daemon.reader import Reader
+from monitor.daemon.reload import Plan
 from monitor.engine.engine import Engine
 from monitor.journal.fingerprint import fingerprint, shaping
-from monitor.journal.messages import FORMAT, Order, Seal, Standing, pieces
+from monitor.journal.messages import (
+    FORMAT,
+    CommandMessage,
+    CommitMarker,
+    PartitionState,
+    commit_parts,
+)
 from monitor.journal.sqlite import FILE, SqliteJournal
 from monitor.journal.state import ReaderState
 from monitor.journal.trail import read_rejects, read_trail
-from monitor.model.settings import Settings
+from monitor.kafka.source import PartitionProgress, Poll, Records
 from monitor.serving.http import Command
-from monitor.sources.kafka import Poll, Progress, Records
 from tests.making import T0, batch_of, encoded, event
 
 SETTINGS = Settings(
@@ -56,7 +62,7 @@ class Rig:
     """A daemon with nothing around it."""
 
     def __init__(self, folder):
-        setup = Setup(SETTINGS, None)
+        setup = Plan(SETTINGS, None)
         self.journal = SqliteJournal(folder, shaping(setup.labeller()))
         stored, now = self.journal.load(), lambda: (T0 + 3600) * 10**6
         self.position = stored.reader.positions.get("t:0", 0)
@@ -73,7 +79,7 @@ class Rig:
         offsets = list(range(self.position, self.position + len(self.values)))
         self.position += len(offsets)
         records = [Records("t:0", offsets, [0] * len(offsets), self.values)]
-        return Poll(records, {"t:0": Progress(self.position, 0)}, {}, None)
+        return Poll(records, {"t:0": PartitionProgress(self.position, 0)}, {}, None)
 
     def pause(self, partitions):
         assert not partitions
@@ -154,10 +160,14 @@ def make(fixture):
         (fixture / "expected.json.gz").write_bytes(gzip.compress(expected))
     firsts, now = {"t:0": 0}, T0 * 10**6
     panes = Engine(SETTINGS).tallier.panes(batch_of(minute(0, False), SETTINGS))
-    standings = {"t:0": Standing(200, now, 0, False, False)}
+    standings = {"t:0": PartitionState(200, now, 0, False, False)}
     tail = ({now: 200}, {"accepted": 200}, {}, 0, now, now, now)
-    seal = Seal(FORMAT, "f", firsts, standings, ["t:0"], *tail)
-    messages = [*pieces("f", firsts, panes, []), seal, Order(FORMAT, "f", "mode", "off", "shadow")]
+    seal = CommitMarker(FORMAT, "f", firsts, standings, ["t:0"], *tail)
+    messages = [
+        *commit_parts("f", firsts, panes, []),
+        seal,
+        CommandMessage(FORMAT, "f", "mode", "off", "shadow"),
+    ]
     encode = msgspec.msgpack.encode
     (fixture / "topic.msgpack").write_bytes(encode([encode(message) for message in messages]))
 

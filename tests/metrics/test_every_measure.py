@@ -4,11 +4,11 @@ import random
 
 import pytest
 
+from monitor.config.settings import Settings
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.metrics.registry import CORE
-from monitor.model.settings import Settings
+from monitor.metrics.view import View
 from tests.making import T0, batch_of, measure, total
 from tests.metrics import formulas
 

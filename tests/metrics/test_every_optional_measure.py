@@ -4,14 +4,14 @@ import random
 
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
 from monitor.export.prometheus import render
 from monitor.export.samples import snapshot_samples
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.metrics.registry import OPTIONAL
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
+from monitor.metrics.view import View
 from monitor.report.status import StatusPage
 from monitor.windows.tally import Tally
 from tests.making import batch_of, measure, total

@@ -4,8 +4,8 @@ from math import exp, log
 
 import pytest
 
-from monitor.model.batch import Coded
-from monitor.model.catalog import Catalog
+from monitor.core.batch import Coded
+from monitor.labels.catalog import Catalog
 from tests.making import HALVES, event, measure
 
 THREE = {"a": 0.5, "b": 0.3, "c": 0.2}

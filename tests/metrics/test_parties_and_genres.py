@@ -1,8 +1,8 @@
 import pytest
 
-from monitor.model.errors import InputError
-from monitor.model.events import decode
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.formats.native.events import decode
 from tests.making import T0, encoded, measure
 from tests.metrics.optional.parties import OPTIONS
 

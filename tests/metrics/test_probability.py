@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.config.statement import parse_statement
 from monitor.export.prometheus import render
 from monitor.export.samples import snapshot_samples
-from monitor.model.statement import parse_statement
 from monitor.windows.tally import Tally
 from tests.making import Run, event, measure, share
 

@@ -5,7 +5,7 @@ from itertools import chain, islice
 import pytest
 
 import monitor
-from monitor.model.times import MINUTE
+from monitor.core.times import MINUTE
 from monitor.simulate.marketplace import Marketplace, Traffic
 from tests.browser import Page
 from tests.making import T0, encoded, event, shared_data

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.model.attention import discounts
-from monitor.model.genres import tastes_of
-from monitor.model.party import EnvyFreeness, Party, Proportionality
-from monitor.model.rule_settings import Remedy
+from monitor.config.rules import Remedy
+from monitor.core.attention import discounts
+from monitor.metrics.genres import genre_profile
+from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
 from monitor.rerank.algorithm import Groups, Problem
 from monitor.rerank.registry import ALGORITHMS
 
@@ -49,7 +49,7 @@ def with_fields(posed, algorithm):
         pleasing=(EnvyFreeness if "envy" in algorithm.name else Proportionality)(
             m=1 + posed.seed % 2
         ),
-        tastes=tastes_of({"x": 0.7, "y": 0.3}, [{g: 1} for g in rng.choice(list("xyz"), n)]),
+        tastes=genre_profile({"x": 0.7, "y": 0.3}, [{g: 1} for g in rng.choice(list("xyz"), n)]),
         distances=rng.random((n, 2)).round(1),
     )
 

@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from monitor.engine.reranker import Reranker
-from monitor.model.errors import InputError
-from monitor.model.rule_settings import Remedy
-from monitor.model.settings import Settings
+from monitor.config.rules import Remedy
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.rerank.reranker import OnlineReranker
 from tests.making import HALVES
 
 PARITY = {"name": "r", "metric": "exposure_parity", "below": 0.8, "rerank": True}
@@ -13,7 +13,7 @@ SHARE = {"metric": "exposure_share", "group": "b", "below": 0.4}
 
 def chosen(rule, **settings):
     settings = {"attributes": HALVES, "rules": [PARITY | rule]} | settings
-    return Reranker(Settings(**settings)).rules[0].algorithm.name
+    return OnlineReranker(Settings(**settings)).rules[0].algorithm.name
 
 
 def using(algorithm, **options):

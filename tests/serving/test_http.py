@@ -15,7 +15,7 @@ from kafka import KafkaConsumer
 from kafka.admin import ConfigResource
 
 import monitor
-from monitor.model import limits
+from monitor.core import limits
 from tests.making import T0, encoded, event
 from tests.processes import Running, eventually, fairmon, free_port, write_settings
 

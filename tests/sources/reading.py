@@ -1,6 +1,6 @@
 """Reading files into plain values that tests can compare."""
 
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
 from monitor.sources.logs import read_logs
 
 

@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 from typer.testing import CliRunner
 
-from monitor.app.replay import replay
 from monitor.cli.main import app
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.offline.replay import replay
 from tests.making import T0, Readings, event, shared_data
 
 CLICKS = {"measures": ["click_rate", "position_bias"], "k": 2}

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from monitor.model.events import decode
-from monitor.model.extras import Wanted
-from monitor.model.hashing import hash_texts
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.core.fields import Wanted
+from monitor.core.hashing import hash_texts
+from monitor.formats.native.events import decode
 from monitor.sources import item_names, jsonlines, spool
 from monitor.sources.logs import read_logs
 from tests.sources.reading import plain, write

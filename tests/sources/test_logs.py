@@ -5,9 +5,9 @@ import random
 import pytest
 import zstandard
 
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
-from monitor.model.times import SECOND
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.core.times import SECOND
 from monitor.sources import jsonlines, spool
 from monitor.sources.logs import read_logs
 from tests.sources.reading import plain, read, write

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 from tests.sources.reading import read, write

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.hashing import hash_runs
+from monitor.core.times import MINUTE
 from monitor.engine.engine import Engine
-from monitor.model.hashing import hash_runs
-from monitor.model.settings import Settings
-from monitor.model.times import MINUTE
 from tests.making import Readings, batch_of, event
 
 CAP = 20_000

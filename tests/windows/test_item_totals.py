@@ -3,11 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from monitor.config.settings import Settings
 from monitor.journal.codec import decode_pane, encode_pane
-from monitor.journal.messages import pieces
+from monitor.journal.messages import commit_parts
+from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import SHARED, Sums, Undefined
-from monitor.model.labeller import Labeller
-from monitor.model.settings import Settings
 from monitor.windows.item_totals import ItemRows, ItemTotals
 from monitor.windows.tallier import ItemSum, Tallier
 from monitor.windows.tally import Pane, Tally
@@ -80,7 +80,7 @@ def test_past_the_cap_it_is_undefined_until_the_window_fits(minutes, expected, r
 def test_a_large_sum_travels_in_pieces_that_a_broker_takes():
     rows = np.random.default_rng(0).integers(1, 2**62, (60_000, 3))
     pane, merged = Pane(Tally(by_item={((), "seen"): ItemTotals(rows)})), Pane()
-    for piece in pieces("", {}, {0: pane}, []):
+    for piece in commit_parts("", {}, {0: pane}, []):
         assert len(piece.addend) < 950_000
         merged.add(decode_pane(piece.addend))
     got, sent = (Sums(each.served).by_item(SEEN) for each in (merged, pane))

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from monitor.engine.view import View
-from monitor.model.times import MINUTE
-from monitor.windows.ledger import Ledger
+from monitor.core.times import MINUTE
+from monitor.metrics.view import View
+from monitor.rerank.ledger import Ledger
 from tests.making import T0, Readings, Run, batch_of, event, measure, share
 from tests.metrics.test_every_measure import random_events
 

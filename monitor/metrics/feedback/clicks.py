@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Labelled, Lists
+from monitor.labels.labeller import Owner
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio
 from monitor.metrics.group_rate import lists_with_group, rate_by_group, rate_parity, touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.labeller import Owner
-from monitor.model.lists import Labelled, Lists
 from monitor.windows.tallier import GroupSum, Sum
 
 

@@ -9,18 +9,18 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
+from monitor.config.section import Section
+from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Lists, quotient
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.feedback.clicks import UNPLACED, need_clicks, unplaced_note
 from monitor.metrics.group_rate import rate_by_group, rate_parity, touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Bools, Floats
-from monitor.model.lists import Lists, quotient
-from monitor.model.section import Section
 from monitor.windows.tallier import GroupSum, Sum
 
 
-class Options(Section):
+class ThresholdOptions(Section):
     threshold: Annotated[float, Field(allow_inf_nan=False)] = 0.5  # predicts a click, or more
 
 
@@ -89,10 +89,10 @@ def _by_threshold(kind: str, name: str, summary: str) -> Measure:
     return Measure(
         name=name,
         summary=summary,
-        options=Options,
+        options=ThresholdOptions,
         configure=lambda measure, options, _: replace(measure, **fields(options.threshold)),
         note=unplaced_note,
-        **fields(Options().threshold),
+        **fields(ThresholdOptions().threshold),
     )
 
 

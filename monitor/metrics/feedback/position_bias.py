@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from monitor.config.section import Section
+from monitor.core import limits
+from monitor.core.errors import InputError
+from monitor.core.reading import Reading
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Estimate, Estimates
 from monitor.metrics.feedback.clicks import ClickRate, unplaced_note
 from monitor.metrics.group_rate import rates
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model import limits
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.reading import Reading
-from monitor.model.section import Section
 
 _RATE = ClickRate("position")
 _ENOUGH_CLICKS = 100  # at the first position; that leaves the whole curve unsure by a fifth
@@ -26,7 +26,7 @@ _CONFOUNDED = (
 )
 
 
-class Options(Section):
+class PositionBiasOptions(Section):
     randomised: bool = False  # whether the lists were served in random order
 
 
@@ -55,7 +55,7 @@ def _estimate(sums: Sums) -> Estimates:
     }
 
 
-def _configure(measure: Measure, options: Options, labeller: Labeller) -> Measure:
+def _configure(measure: Measure, options: PositionBiasOptions, labeller: Labeller) -> Measure:
     if labeller.settings.k > limits.GROUPS:
         raise InputError(f"measures.position_bias: it takes {limits.GROUPS} positions. Lower `k`.")
     return replace(measure, note=unplaced_note) if options.randomised else measure
@@ -86,7 +86,7 @@ POSITION_BIAS = Measure(
     sums=_RATE.sums,
     custom=_estimate,
     most=None,
-    options=Options,
+    options=PositionBiasOptions,
     configure=_configure,
     note=lambda sums: "; ".join(filter(None, (_CONFOUNDED, unplaced_note(sums)))),
 )

@@ -7,16 +7,16 @@ from math import inf, sqrt
 
 import numpy as np
 
+from monitor.core.arrays import Bools, Floats
+from monitor.core.feedback import RATING
+from monitor.core.hashing import hash_texts
+from monitor.core.labels import USER
+from monitor.core.lists import Lists
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.group_rate import touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Bools, Floats
-from monitor.model.feedback import RATING
-from monitor.model.hashing import hash_texts
-from monitor.model.labeller import Labeller
-from monitor.model.labels import USER
-from monitor.model.lists import Lists
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.tallier import GroupSum, ItemSum, Sum
 

@@ -7,13 +7,13 @@ from itertools import permutations
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Labelled, Lists, quotient, row_sums
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.estimate import least_over_greatest as parity_of
 from monitor.metrics.exposure import shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.lists import Labelled, Lists, quotient, row_sums
 from monitor.windows.tallier import GroupSum, Sum
 
 _ROUNDING = 1e-9

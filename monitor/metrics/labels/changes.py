@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
+from monitor.core.arrays import Hashes
+from monitor.core.batch import Batch, Coded
+from monitor.core.errors import InputError
+from monitor.core.hashing import hash_texts
+from monitor.core.labels import Labels
+from monitor.core.lists import Lists
+from monitor.core.times import DAY
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Hashes
-from monitor.model.batch import Batch, Coded
-from monitor.model.errors import InputError
-from monitor.model.hashing import hash_texts
-from monitor.model.labeller import Labeller
-from monitor.model.labels import Labels
-from monitor.model.lists import Lists
-from monitor.model.times import DAY
 from monitor.windows.item_totals import ItemRows
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import ItemSum, Sum
 
 # A key is an item's hash, with a tag for the group in its low bits. The tag 0 means unknown.

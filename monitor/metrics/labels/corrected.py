@@ -10,6 +10,11 @@ from math import sqrt
 
 import numpy as np
 
+from monitor.config.confusion import Confusion
+from monitor.core.arrays import Floats
+from monitor.core.errors import InputError
+from monitor.core.lists import Lists, quotient
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import (
     ENOUGH_LISTS,
     Estimate,
@@ -20,13 +25,8 @@ from monitor.metrics.estimate import (
 from monitor.metrics.exposure import DUE_EXPOSURE
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.confusion import Confusion
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.lists import Lists, quotient
 from monitor.windows.item_totals import ItemRows
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import GroupSum, ItemSum, Sum
 
 _MOST_RERANKED = 0.01  # of the lists

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Lists
 from monitor.metrics.list_mean import list_mean
-from monitor.model.arrays import Floats
-from monitor.model.lists import Lists
-from monitor.model.party import Party
+from monitor.metrics.parties.party import Party
 
 _NEEDS = (
     "candidates below its top, and on every item `member_scores` of 0 or more from the same two "

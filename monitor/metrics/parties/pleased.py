@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from monitor.core.errors import InputError
+from monitor.labels.labeller import Labeller
 from monitor.metrics.measure import Measure
 from monitor.metrics.parties.mean import party_mean
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.party import EnvyFreeness, Party, Proportionality
+from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
 
 
 def _fields(name: str, options: Proportionality) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.metrics.measure import Measure
 from monitor.metrics.parties.mean import party_mean
-from monitor.model.party import FAIRNESS
+from monitor.metrics.parties.party import FAIRNESS
 
 
 def _fairness(name: str, summary: str, label: str | None = None) -> Measure:

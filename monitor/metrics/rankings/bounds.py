@@ -8,16 +8,16 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
+from monitor.config.section import Section, listed
+from monitor.core.errors import InputError
+from monitor.core.labels import normalise
+from monitor.core.lists import Labelled
+from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.labels import normalise
-from monitor.model.lists import Labelled
-from monitor.model.section import Section, listed
 
 _LACKING = "no whole list has a labelled item in its top; add labels"
 

@@ -8,16 +8,16 @@ from math import exp, sqrt
 import numpy as np
 from scipy import special
 
+from monitor.config.section import Section
+from monitor.core.arrays import Floats
+from monitor.core.lists import Lists
+from monitor.labels.catalog import Catalog
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.catalog import Catalog
-from monitor.model.labeller import Labeller
-from monitor.model.lists import Lists
-from monitor.model.section import Section
 from monitor.windows.item_totals import ItemRows
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import ItemSum, Sum
 
 _MOST_MISSED = 0.05  # if an even lottery would miss more of the items, coverage is a low sample

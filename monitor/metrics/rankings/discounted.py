@@ -10,19 +10,19 @@ import numpy as np
 from pydantic import Field
 from scipy.special import rel_entr
 
+from monitor.config.section import Section
+from monitor.core.arrays import Floats
+from monitor.core.lists import Labelled, quotient
+from monitor.labels.labeller import Labeller
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums
-from monitor.model.arrays import Floats
-from monitor.model.labeller import Labeller
-from monitor.model.lists import Labelled, quotient
-from monitor.model.section import Section
 
 Term = Callable[[Floats, Floats], Floats]  # of a group's share of a prefix, and of the whole list
 
 
-class Options(Section):
+class DiscountedOptions(Section):
     step: Annotated[int, Field(ge=2, le=1000)] = 10  # items from one cut-off to the next
 
 
@@ -79,7 +79,7 @@ def _judge(term: Term, step: int, labelled: Labelled) -> Judged:
 
 
 def _measure(name: str, label: str, term: Term, summary: str) -> Measure:
-    def configure(measure: Measure, options: Options, labeller: Labeller) -> Measure:
+    def configure(measure: Measure, options: DiscountedOptions, labeller: Labeller) -> Measure:
         lacking = (
             f"no list has two groups and more than {options.step} labelled items; "
             f"log candidates, or lower measures.{name}.step"
@@ -93,7 +93,7 @@ def _measure(name: str, label: str, term: Term, summary: str) -> Measure:
         summary=f"{summary} 0 is evenly spread, and 1 is the worst possible order.",
         per="group",
         fair_at=0,
-        options=Options,
+        options=DiscountedOptions,
         configure=configure,
     )
 

@@ -5,14 +5,14 @@ from math import sqrt
 
 import numpy as np
 
+from monitor.core.arrays import Floats, Hashes, Ints
+from monitor.core.attention import weights
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats, Hashes, Ints
-from monitor.model.attention import weights
-from monitor.model.lists import Lists
 from monitor.windows.item_totals import ItemRows
-from monitor.windows.table import BUCKETS
+from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import ItemSum, Sum
 
 

@@ -8,20 +8,20 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from monitor.config.section import Section
+from monitor.core.errors import InputError
+from monitor.core.lists import Labelled
+from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import shown_only_note
 from monitor.metrics.measure import Measure
+from monitor.metrics.rankings.fair_table import ALPHA, DEEPEST, corrected_table
 from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
-from monitor.model.errors import InputError
-from monitor.model.fair_table import ALPHA, DEEPEST, corrected_table
-from monitor.model.labeller import Labeller
-from monitor.model.lists import Labelled
-from monitor.model.section import Section
 
 _STEPS = 1000  # shares are rounded as the reranker rounds them, so that their tables are shared
 
 
-class Options(Section):
+class FairTestOptions(Section):
     alpha: Annotated[float, Field(gt=0, le=0.5)] = ALPHA
 
 
@@ -46,7 +46,7 @@ def _judge(alpha: float, labelled: Labelled) -> Judged:
     return failed, tables[index, lengths[:, None]] > 0
 
 
-def _configure(measure: Measure, options: Options, labeller: Labeller) -> Measure:
+def _configure(measure: Measure, options: FairTestOptions, labeller: Labeller) -> Measure:
     if (k := labeller.settings.k) > DEEPEST:
         raise InputError(
             f"measures.{measure.name}: it is too slow for a top of more than {DEEPEST}, and k is "
@@ -66,6 +66,6 @@ FAIR_TEST_FAILURES = Measure(
     per="group",
     fair_at=ALPHA,
     note=shown_only_note,
-    options=Options,
+    options=FairTestOptions,
     configure=_configure,
 )

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from monitor.core.arrays import Floats
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Floats
-from monitor.model.lists import Lists
 from monitor.windows.tallier import GroupSum, Sum
 
 

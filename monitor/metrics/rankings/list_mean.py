@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Labelled
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Bools, Floats
-from monitor.model.lists import Labelled
 from monitor.windows.tallier import GroupSum
 
 # As [list, group]: each list's value, and whether it counts. One column if the groups share it.

@@ -1,10 +1,10 @@
 """The parity difference: 1 less the gap between the groups' rates of reaching the top."""
 
+from monitor.core.arrays import Bools
+from monitor.core.lists import Lists
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
-from monitor.model.arrays import Bools
-from monitor.model.lists import Lists
 from monitor.windows.tallier import GroupSum, Sum
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.model.arrays import Bools, Floats, Ints
-from monitor.model.lists import Labelled
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.lists import Labelled
 
 EXACT = 1e-9  # makes 100 x 0.29 count as 29, which floating point puts just under it
 

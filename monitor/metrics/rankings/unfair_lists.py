@@ -6,16 +6,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from monitor.config.section import Section
+from monitor.core.lists import Labelled, row_sums
+from monitor.labels.labeller import Labeller
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.labeller import Labeller
-from monitor.model.lists import Labelled, row_sums
-from monitor.model.section import Section
 
 
-class Options(Section):
+class UnfairListsOptions(Section):
     ratio: Annotated[float, Field(ge=0, le=1)] = 0.5  # of its due places; so few or fewer is unfair
 
 
@@ -38,7 +38,7 @@ def _need(sums: Sums) -> None:
         )
 
 
-def _configure(measure: Measure, options: Options, labeller: Labeller) -> Measure:
+def _configure(measure: Measure, options: UnfairListsOptions, labeller: Labeller) -> Measure:
     lacking = "no group is due a whole place in any list's top; raise k"
     judge = partial(_judge, options.ratio)
     return ListMean(f"{measure.name} {options.ratio}", judge, lacking, _need).fitted(measure)
@@ -50,6 +50,6 @@ UNFAIR_LIST_SHARE = Measure(
     "by default, half or fewer.",
     per="group",
     fair_at=0,
-    options=Options,
+    options=UnfairListsOptions,
     configure=_configure,
 )

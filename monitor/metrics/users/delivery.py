@@ -7,26 +7,26 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator
 
+from monitor.config.section import Section
+from monitor.core.arrays import Floats
+from monitor.core.errors import InputError
+from monitor.core.labels import normalise
+from monitor.core.lists import Labelled
+from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.group_rate import rate_by_group, rate_parity
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
 from monitor.metrics.users.quality import need_users, of_user
-from monitor.model.arrays import Floats
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.labels import normalise
-from monitor.model.lists import Labelled
-from monitor.model.section import Section
 from monitor.windows.tallier import GroupSum
 
 
-class Options(Section):
+class DeliveryOptions(Section):
     attribute: Annotated[str, AfterValidator(normalise)]  # of the items
     group: Annotated[str, AfterValidator(normalise)]
 
 
-def _attribute(key: str, options: Options, labeller: Labeller) -> str:
+def _attribute(key: str, options: DeliveryOptions, labeller: Labeller) -> str:
     declared = {normalise(name): name for name in labeller.settings.attributes}
     if declared and options.attribute not in declared:
         raise InputError(
@@ -42,8 +42,8 @@ def _attribute(key: str, options: Options, labeller: Labeller) -> str:
 
 def _configure(
     fields: Callable[[Callable[[Sums], Ratio], GroupSum], dict[str, Any]],
-) -> Callable[[Measure, Options, Labeller], Measure]:
-    def configure(measure: Measure, options: Options, labeller: Labeller) -> Measure:
+) -> Callable[[Measure, DeliveryOptions, Labeller], Measure]:
+    def configure(measure: Measure, options: DeliveryOptions, labeller: Labeller) -> Measure:
         name, group = _attribute(f"measures.{measure.name}", options, labeller), options.group
         what = f"{name}={group}"
 
@@ -77,7 +77,7 @@ DELIVERY_SHARE = Measure(
     summary="The part of this group of users' attention that went to the chosen group of items.",
     per="group",
     of="user",
-    options=Options,
+    options=DeliveryOptions,
     configure=_configure(rate_by_group),
 )
 DELIVERY_PARITY = Measure(
@@ -88,6 +88,6 @@ DELIVERY_PARITY = Measure(
     of="user",
     parity=True,
     fair_at=1,
-    options=Options,
+    options=DeliveryOptions,
     configure=_configure(rate_parity),
 )

@@ -1,13 +1,13 @@
 """Whether all groups of users are served equally well (Ekstrand et al. 2018)."""
 
+from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Labelled, quotient
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.feedback.clicks import ClickRate, unplaced_note
 from monitor.metrics.group_rate import rate_by_group, rate_parity
 from monitor.metrics.measure import Measure
 from monitor.metrics.ndcg import QUALITY
 from monitor.metrics.sums import Sums, Undefined
-from monitor.model.arrays import Bools, Floats
-from monitor.model.lists import Labelled, quotient
 from monitor.windows.tallier import GroupSum
 
 

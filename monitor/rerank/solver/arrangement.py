@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
-from monitor.rerank.solver.problem import ROUNDING
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.rerank.solver.program import ROUNDING
 
 
 @kernel

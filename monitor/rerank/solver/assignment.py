@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
-from monitor.rerank.solver.problem import Problem
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.rerank.solver.program import Program
 
 
 @kernel
 def assign(
-    problem: Problem, multiplier: float, items: Ints, order: Ints, price: Floats, rent: Floats
+    problem: Program, multiplier: float, items: Ints, order: Ints, price: Floats, rent: Floats
 ) -> int:
     """Give `items` the open positions, for the most gain + multiplier x DCG. Returns the work.
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
-from monitor.rerank.solver.problem import TIE, Best, Problem, measure, offer
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.rerank.solver.program import TIE, Best, Program, measure, offer
 from monitor.rerank.solver.relaxation import MULTIPLIERS, Duals
 
 
 @kernel
 def descend(
-    problem: Problem,
+    problem: Program,
     best: Best,
     duals: Duals,
     rows: int,

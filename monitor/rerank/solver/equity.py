@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.model.arrays import Bools, Floats, Ints
-from monitor.model.errors import InputError
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.errors import InputError
 from monitor.rerank.solver.arrangement import arrange
 from monitor.rerank.solver.scaling import scale
 from monitor.rerank.solver.search import search

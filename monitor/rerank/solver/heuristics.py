@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from monitor.model.arrays import Ints, kernel
-from monitor.rerank.solver.problem import TIE, Best, Problem, measure, offer, ranking
+from monitor.core.arrays import Ints, kernel
+from monitor.rerank.solver.program import TIE, Best, Program, measure, offer, ranking
 
 SPREADS = (1.2, 2.0, 1e3)  # by stage: how far the two prices of DCG lie from the multiplier
 
 
 @kernel
-def polish(problem: Problem, best: Best, order: Ints, multiplier: float) -> None:
+def polish(problem: Program, best: Best, order: Ints, multiplier: float) -> None:
     """Exchange pairs of items in `order` while that pays, and offer the result.
 
     DCG is priced near `multiplier` at first, which lets the order cross the floor both ways. Then
@@ -55,7 +55,7 @@ def polish(problem: Problem, best: Best, order: Ints, multiplier: float) -> None
 
 
 @kernel
-def blend(problem: Problem, best: Best, order: Ints) -> float:
+def blend(problem: Program, best: Best, order: Ints) -> float:
     """For a problem too large to relax: sort by owed + rate x relevance, and bisect the rate.
 
     Puts the order of the least rate that keeps the floor in `order`, and returns the multiplier

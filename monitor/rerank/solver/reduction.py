@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
-from monitor.rerank.solver.problem import ROUNDING, Best, Problem, ranking, sort_falling
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.rerank.solver.program import ROUNDING, Best, Program, ranking, sort_falling
 
 
 @kernel
@@ -16,7 +16,7 @@ def reduce(
     free: Ints,
     min_quality: float,
     budget: int,
-) -> tuple[Problem, Best, Ints]:
+) -> tuple[Program, Best, Ints]:
     """The problem, the incoming order as its first solution, and each item's index in the list.
 
     `attention` covers the top. `free` lists the indices that aren't pinned, rising, and at least
@@ -53,7 +53,7 @@ def reduce(
     kept_owed, kept_relevance = np.empty(len(items)), np.empty(len(items))
     for i in range(len(items)):
         kept_owed[i], kept_relevance[i] = owed[items[i]], relevance[items[i]]
-    problem = Problem(
+    problem = Program(
         kept_owed,
         kept_relevance,
         ranking(kept_owed),

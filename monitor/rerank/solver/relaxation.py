@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
+from monitor.core.arrays import Floats, Ints, kernel
 from monitor.rerank.solver.assignment import assign
-from monitor.rerank.solver.problem import ROUNDING, TIE, Best, Problem, measure, offer
+from monitor.rerank.solver.program import ROUNDING, TIE, Best, Program, measure, offer
 
 MULTIPLIERS = 12  # the most that are tried for one prefix
 SETTLED = -1
@@ -24,7 +24,7 @@ class Duals(NamedTuple):
 
 @kernel
 def _extremes(
-    problem: Problem, order: Ints, depth: int, used: Ints, richest: Ints, fairest: Ints
+    problem: Program, order: Ints, depth: int, used: Ints, richest: Ints, fairest: Ints
 ) -> None:
     """Complete a prefix twice by sorting: for the most DCG, and for the most gain."""
     for position in range(depth):
@@ -45,7 +45,7 @@ def _extremes(
 
 @kernel
 def relax(
-    problem: Problem, best: Best, duals: Duals, order: Ints, depth: int, used: Ints, above: Ints
+    problem: Program, best: Best, duals: Duals, order: Ints, depth: int, used: Ints, above: Ints
 ) -> tuple[float, float, int]:
     """Bound the orders that start with order[:depth], whose items are marked in `used`.
 

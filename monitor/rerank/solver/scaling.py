@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from monitor.model.arrays import Bools, Floats, Ints, kernel
-from monitor.model.errors import InputError
+from monitor.core.arrays import Bools, Floats, Ints, kernel
+from monitor.core.errors import InputError
 
 
 @kernel

@@ -4,10 +4,10 @@ import heapq
 
 import numpy as np
 
-from monitor.model.arrays import Floats, Ints, kernel
+from monitor.core.arrays import Floats, Ints, kernel
 from monitor.rerank.solver.descent import descend
 from monitor.rerank.solver.heuristics import blend, polish
-from monitor.rerank.solver.problem import TIE
+from monitor.rerank.solver.program import TIE
 from monitor.rerank.solver.reduction import reduce
 from monitor.rerank.solver.relaxation import MULTIPLIERS, SETTLED, Duals, relax
 

@@ -3,15 +3,15 @@ import random
 import pytest
 from pydantic import ValidationError
 
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
+from monitor.formats.decoder import Decoder
 from monitor.journal.fingerprint import fingerprint, shaping
+from monitor.labels.labeller import Labeller
 from monitor.metrics.feedback.position_bias import attention_weights
 from monitor.metrics.registry import CORE
-from monitor.model.errors import InputError
-from monitor.model.labeller import Labeller
-from monitor.model.settings import Settings
-from monitor.sources.shapes.decoder import Decoder
+from monitor.metrics.view import View
 from tests.making import T0, Readings, Run, encoded, event, measure, total
 from tests.metrics.optional import feedback
 from tests.metrics.test_every_measure import random_events
@@ -171,7 +171,7 @@ def test_users_get_no_core_reading_or_default_rule_and_a_small_group_is_thin():
 
     run = Run(measures=["user_ndcg"], **feedback.SETTINGS).feed(3, make)
     got = Readings(run.engine.snapshot().readings)
-    assert list(run.engine.watches) == ["g_parity", "g_shift"]
+    assert list(run.engine.evaluators) == ["g_parity", "g_shift"]
     assert {r.metric for r in got.all if r.attribute == "user.age"} == {"user_ndcg"}
     assert [got("user_ndcg", group).status for group in "xy"] == ["ok", "low_sample"]
 

@@ -3,9 +3,9 @@ from itertools import product
 
 import pytest
 
+from monitor.config.settings import Settings
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
-from monitor.model.settings import Settings
+from monitor.metrics.view import View
 from tests.making import HALVES, Run, batch_of, event, measure
 from tests.metrics.formulas import measures
 from tests.metrics.optional.label_bounds import OPTIONS, PLAIN

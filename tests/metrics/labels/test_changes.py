@@ -1,11 +1,11 @@
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.batch import Coded
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.model.batch import Coded
-from monitor.model.catalog import Catalog
-from monitor.model.errors import InputError
-from monitor.model.events import decode
-from monitor.model.settings import Settings
+from monitor.formats.native.events import decode
+from monitor.labels.catalog import Catalog
 from tests.making import T0, Run, encoded, event, measure
 
 ON = {"attributes": ["g"], "measures": ["label_inflow", "label_outflow"]}

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from benchmarks import noisy_labels
-from monitor.app.library import settings_of
+from monitor.api.reranker import settings_of
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.engine.view import View
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
+from monitor.metrics.view import View
 from tests.making import event, measure
 
 RATES = {"a": {"a": 0.8, "b": 0.2}, "b": {"a": 0.2, "b": 0.8}}

@@ -6,7 +6,7 @@ from itertools import combinations
 from math import ceil, floor, log2
 from statistics import mean
 
-from monitor.model.fair_table import corrected_table
+from monitor.metrics.rankings.fair_table import corrected_table
 from tests.metrics.formulas import attention, membership, parity
 
 STEP = 3

@@ -5,8 +5,8 @@ import random
 import pytest
 
 import monitor
-from monitor.model.batch import Coded
-from monitor.model.catalog import Catalog
+from monitor.core.batch import Coded
+from monitor.labels.catalog import Catalog
 from tests.making import Run, event, measure, shared_data
 
 LOSS = "expected_exposure_loss"

@@ -6,10 +6,10 @@ from math import log2
 import numpy as np
 import pytest
 
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
 from monitor.metrics.rankings import discounted
-from monitor.model.errors import InputError
-from monitor.model.settings import Settings
 from tests.making import HALVES, Run, event, measure, share
 from tests.metrics.optional.rankings import OPTIONS, worst
 from tests.metrics.test_every_measure import random_events

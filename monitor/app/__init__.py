@@ -1,1 +1,0 @@
-"""Wiring: the daemon, replay and the demo."""

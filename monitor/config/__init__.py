@@ -1,0 +1,1 @@
+"""The settings: their keys, their checks and their file."""

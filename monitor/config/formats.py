@@ -1,0 +1,88 @@
+"""Settings for events and labels in other shapes. docs/formats.md describes them."""
+
+# ruff: noqa: RUF012 (pydantic copies mutable defaults)
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+from monitor.config.field_paths import checked
+from monitor.config.section import Names, Section, listed
+from monitor.core.labels import normalise
+
+FieldPath = Annotated[str, AfterValidator(checked)]
+Attribute = Annotated[str, AfterValidator(normalise)]
+_Values = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+class PathSettings(Section):
+    """Where a JSON record of any shape holds each part of an event."""
+
+    time: FieldPath
+    item: FieldPath
+    position: FieldPath | None = None
+    score: FieldPath | None = None
+    original_position: FieldPath | None = None
+    ranking: FieldPath | None = None
+    shown: FieldPath | None = None
+    user: FieldPath | None = None
+    labels: dict[Attribute, FieldPath] = {}
+    user_labels: dict[Attribute, FieldPath] = {}
+    context: dict[str, FieldPath] = {}
+    where: dict[FieldPath, _Values] = {}  # a ranking has one of the values at each path
+
+
+class UbiSettings(Section):
+    exposure: Literal["hits", "impressions"] = "hits"
+    from_zero: Names = []  # the applications whose ordinals start at 0
+
+
+class RegistrySettings(Section):
+    url: str
+    # An API key is the username, so it too stays out of reports and the audit trail.
+    username: str | None = Field(None, exclude=True, repr=False)
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        if "@" in url or "?" in url:
+            raise ValueError("write the address alone; credentials go in keys of their own")
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write an address such as https://registry:8081")
+        return url.rstrip("/")
+
+
+class CatalogSettings(Section):
+    """A file or a topic with the labels of items, or of users."""
+
+    path: Path | None = None
+    topic: str | None = None
+    id: str | None = None
+    labels: dict[Attribute, FieldPath | None] = {}  # those that a topic holds; None: by its name
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _names_alone(cls, value: object) -> object:
+        value = listed(value)
+        return dict.fromkeys(map(str, value)) if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.path) == bool(self.topic):
+            raise ValueError("set either `path`, for a file, or `topic`")
+        if self.path and self.labels:
+            raise ValueError("`labels` is for a topic, as a file's columns are found by name")
+        return self

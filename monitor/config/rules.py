@@ -1,0 +1,105 @@
+"""A rule as the settings give it. docs/rules.md describes it."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from monitor.config.formats import CatalogSettings as CatalogSettings
+from monitor.config.kafka import KafkaSettings as KafkaSettings
+from monitor.config.section import Duration, Section
+from monitor.config.statement import Statement, parse_statement
+from monitor.core.labels import normalise
+from monitor.core.times import HOUR, MINUTE
+
+
+class Remedy(Section):
+    algorithm: str | None = None  # by default, the one that fits the rule's measure
+    min_quality: Annotated[float, Field(ge=0, le=1)] = 0.9
+    trust_labels: bool = False  # rerank even on labels that are inferred, or mostly unknown
+    # Each of the rest belongs to some algorithms only; docs/rerankers.md has their defaults.
+    protected: Annotated[str, AfterValidator(normalise)] | None = None
+    share: Annotated[float, Field(gt=0, lt=1)] | None = None  # FA*IR's p; the Bernoulli mix's f
+    alpha: Annotated[float, Field(gt=0, le=0.5)] | None = None
+    at_least: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None  # shares, by group
+    at_most: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
+    constraint: Literal["parity", "treatment", "impact"] | None = None
+    fairness_weight: Annotated[float, Field(ge=0, le=1)] | None = None
+    means: dict[str, list[float]] | None = None  # FMMR's mean embeddings, by group
+
+    @field_validator("means")
+    @classmethod
+    def _comparable(cls, means: dict[str, list[float]]) -> dict[str, list[float]]:
+        if len({len(mean) for mean in means.values()}) > 1 or not all(means.values()):
+            raise ValueError("give each group a mean that is as long as the items' embeddings")
+        if len(set(map(tuple, means.values()))) < max(2, len(means)):
+            raise ValueError("give two or more groups, each with a mean of its own")
+        return means
+
+    @field_validator("at_least", "at_most")
+    @classmethod
+    def _normal_groups(cls, shares: dict[str, float]) -> dict[str, float]:
+        normal = {normalise(group): share for group, share in shares.items()}
+        if len(normal) < len(shares):
+            raise ValueError("a group is named twice, in different spellings; keep one")
+        return normal
+
+
+class RuleSettings(Section):
+    name: Annotated[str, Field(min_length=1)]
+    metric: str | None = None  # a measure's name, or a probability
+    expect: str | None = None  # a probability with its bound, in place of `metric` and a limit
+    attribute: str | None = None
+    group: Annotated[str, AfterValidator(normalise)] | None = None
+    slice: dict[str, str] | None = None
+    below: float | None = None
+    above: float | None = None
+    change: Annotated[float, Field(gt=0)] | None = None
+    hold: Duration = 3 * MINUTE
+    hysteresis: Annotated[float, Field(ge=0)] | None = None
+    baseline: Duration = 6 * HOUR
+    baseline_log: Path | None = None
+    rerank: Remedy | None = None
+
+    @field_validator("rerank", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        if isinstance(value, bool | str):
+            switch: dict[str, object] = {"true": {}, "yes": {}, "false": None, "no": None}
+            return switch.get(str(value).lower(), {"algorithm": value})
+        return value
+
+    @field_validator("metric", "expect")
+    @classmethod
+    def _readable(cls, text: str, info: ValidationInfo) -> str:
+        if info.field_name == "expect" or "(" in text:
+            parse_statement(text, bounded=info.field_name == "expect")
+        return text
+
+    @property
+    def statement(self) -> Statement | None:
+        if self.expect:
+            return parse_statement(self.expect, bounded=True)
+        return parse_statement(self.metric, bounded=False) if "(" in (self.metric or "") else None
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.expect:
+            if any(x is not None for x in (self.metric, self.below, self.above, self.change)):
+                raise ValueError("`expect` holds both the measure and its limit; remove the others")
+            return self
+        if self.metric is None:
+            raise ValueError("name the rule's `metric`, or write a statement under `expect`")
+        if (self.below is None and self.above is None) == (self.change is None):
+            raise ValueError("give the rule either limits (`below`, `above`) or a `change`")
+        if self.change is None and self.model_fields_set & {"baseline", "baseline_log"}:
+            raise ValueError("only a rule with a `change` has a baseline; remove it")
+        if self.below is not None and self.above is not None and self.below >= self.above:
+            raise ValueError("the rule would always fire; `below` must be less than `above`")
+        return self

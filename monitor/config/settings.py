@@ -1,0 +1,254 @@
+"""Every setting, with its default. docs/settings.md describes them."""
+
+# ruff: noqa: RUF012 (pydantic copies mutable defaults)
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+
+from monitor.config.confusion import Rows, checked_rows
+from monitor.config.formats import CatalogSettings as CatalogSettings
+from monitor.config.input import InputSettings
+from monitor.config.kafka import KafkaSettings as KafkaSettings
+from monitor.config.rules import RuleSettings
+from monitor.config.section import Duration, Names, Section, listed
+from monitor.core import limits
+from monitor.core.fields import Wanted, extras_for
+from monitor.core.labels import USER, normalise
+from monitor.core.times import HOUR, MINUTE, SECOND, format_duration
+
+
+def _reference(value: object) -> str | dict[str, float]:
+    if value in ("candidates", "catalog"):
+        return str(value)
+    remedy = "write candidates, catalog, or shares that sum to 1, such as {f: 0.5, m: 0.5}"
+    try:
+        shares = {normalise(str(group)): float(share) for group, share in value.items()}  # type: ignore[attr-defined]
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError(remedy) from None
+    total = math.fsum(shares.values())
+    if not abs(total - 1) <= 0.011 or min(shares.values()) < 0:
+        raise ValueError(f"the shares sum to {total:g} or one is negative; {remedy}")
+    return {group: share / total for group, share in sorted(shares.items()) if share}
+
+
+Reference = Annotated[
+    Literal["candidates", "catalog"] | dict[str, float],
+    PlainValidator(_reference),
+    PlainSerializer(lambda value: value),
+]
+Mode = Literal["off", "shadow", "enforce"]
+_CORRECTED = ("corrected_exposure_share", "corrected_exposure_ratio", "corrected_exposure_parity")
+
+
+class StateSettings(Section):
+    path: Path = Path("fairmon-state")
+
+
+class JournalSettings(Section):
+    topic: str | None = None  # None: one process does all, with SQLite alone
+    role: Literal["both", "worker", "evaluator"] = "both"
+    commit_every: Duration = 5 * SECOND
+    worker_timeout: Duration = 10 * SECOND
+
+    @model_validator(mode="after")
+    def _role_needs_topic(self) -> Self:
+        if self.role != "both" and not self.topic:
+            raise ValueError(f"the role {self.role} needs a `topic` for the journal; name one")
+        return self
+
+
+class ServerSettings(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 9750
+    max_series: Annotated[int, Field(ge=0)] = 20_000
+    token: SecretStr | None = None
+    token_file: Path | None = None
+
+
+class AttributeSettings(Section):
+    reference: Reference | None = None
+    intersect: Names = []
+    merge: dict[str, Names] = {}  # groups to count as one, by its name
+    inferred: bool = False  # whether a classifier gave the labels; a `confusion` says so too
+    confusion: Annotated[Rows, AfterValidator(checked_rows)] | None = None
+
+    @field_validator("merge")
+    @classmethod
+    def _disjoint(cls, merge: dict[str, list[str]]) -> dict[str, list[str]]:
+        merge = {normalise(new): sorted(set(map(normalise, old))) for new, old in merge.items()}
+        members = [group for groups in merge.values() for group in groups]
+        if len(set(members)) < len(members):
+            raise ValueError("a group is merged into two others; name it once")
+        return merge
+
+    @field_validator("intersect")
+    @classmethod
+    def _two_or_more(cls, names: list[str]) -> list[str]:
+        if names and len(set(map(normalise, names))) < max(2, len(names)):
+            raise ValueError("name two or more different attributes, such as [gender, age]")
+        return names
+
+
+class AttentionSettings(Section):
+    model: Literal["log", "geometric", "singular", "custom"] = "log"
+    p: Annotated[float, Field(gt=0, le=1)] = 0.5
+    weights: list[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = []  # from position 1
+
+    @model_validator(mode="after")
+    def _falling_weights(self) -> Self:
+        if (self.model == "custom") != bool(self.weights):
+            raise ValueError("`model: custom` and `weights` go together; give both or neither")
+        if self.weights != sorted(self.weights, reverse=True) or self.weights[:1] == [0]:
+            raise ValueError("`weights` must start above 0 and never rise, as in [1, 0.6, 0.4]")
+        return self
+
+
+class RelevanceSettings(Section):
+    transform: Literal["none", "sigmoid", "softmax", "minmax"] = "none"
+
+
+class WindowSettings(Section):
+    size: Duration = HOUR
+    step: Duration = MINUTE
+    lateness: Duration = MINUTE
+    max_ahead: Duration = 5 * MINUTE
+    max_items: Annotated[int, Field(ge=1000)] = 1_000_000
+
+    @model_validator(mode="after")
+    def _whole_steps(self) -> Self:
+        if self.step == 0 or self.size < self.step or self.size % self.step:
+            size, step = format_duration(self.size), format_duration(self.step)
+            raise ValueError(f"`size` ({size}) must be a whole number of `step`s ({step})")
+        return self
+
+    @property
+    def panes(self) -> int:
+        return self.size // self.step
+
+
+class RerankSettings(Section):
+    mode: Mode = "shadow"
+    deadline: Duration = SECOND // 50
+    stale_after: Duration = 5 * MINUTE
+    request_topic: str | None = None
+    reranked_topic: str | None = None
+
+    @model_validator(mode="after")
+    def _two_topics(self) -> Self:
+        topics = {self.request_topic, self.reranked_topic}
+        if topics != {None} and len(topics - {None}) < 2:
+            raise ValueError("set `request_topic` and `reranked_topic` to two different topics")
+        return self
+
+
+class Settings(Section):
+    kafka: KafkaSettings = KafkaSettings()
+    state: StateSettings = StateSettings()
+    journal: JournalSettings = JournalSettings()
+    server: ServerSettings = ServerSettings()
+    input: InputSettings = InputSettings()
+    catalog: CatalogSettings | None = None
+    users: CatalogSettings | None = None
+    attributes: dict[str, AttributeSettings] = {}  # none: those in the events and the catalogue
+    user_attributes: Names = []  # for the measures of users
+    k: Annotated[int, Field(ge=1, le=limits.LIST_ITEMS)] = 10
+    attention: AttentionSettings = AttentionSettings()
+    relevance: RelevanceSettings = RelevanceSettings()
+    window: WindowSettings = WindowSettings()
+    slices: Names = []
+    measures: dict[str, dict[str, Any] | None] = {}  # optional ones, with their options
+    rules: list[RuleSettings] | None = None  # None: the default rules
+    rerank: RerankSettings = RerankSettings()
+
+    @field_validator("attributes", "measures", mode="before")
+    @classmethod
+    def _names_alone(cls, value: object) -> object:
+        value = listed(value)
+        return {str(name): {} for name in value} if isinstance(value, list) else value
+
+    @field_validator("user_attributes")
+    @classmethod
+    def _bare_names(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(normalise(name).removeprefix(USER) for name in names))
+
+    @field_validator("attributes")
+    @classmethod
+    def _of_items(cls, attributes: dict[str, AttributeSettings]) -> dict[str, AttributeSettings]:
+        if any(normalise(name).startswith(USER) for name in attributes):
+            raise ValueError("these are the items'; name the users' under `user_attributes`")
+        return attributes
+
+    @model_validator(mode="after")
+    def _dead_letters_apart(self) -> Self:
+        topic = self.kafka.dead_letter_topic
+        if topic and topic in (self.rerank.request_topic, self.rerank.reranked_topic):
+            raise ValueError("`kafka.dead_letter_topic` is a topic of `rerank`; name another")
+        return self
+
+    @model_validator(mode="after")
+    def _journal_apart(self) -> Self:
+        if self.journal.topic in self.kafka.topics:
+            raise ValueError("`journal.topic` is among `kafka.topics`; give it one of its own")
+        return self
+
+    @model_validator(mode="after")
+    def _labels_named(self) -> Self:
+        catalog = self.catalog
+        if catalog and catalog.topic and not (self.attributes or catalog.labels):
+            raise ValueError("a topic has no columns; with `catalog.topic`, name the `attributes`")
+        return self
+
+    @model_validator(mode="after")
+    def _slices_have_paths(self) -> Self:
+        paths = self.input.paths
+        for name in self.context_fields if paths else ():
+            if paths and name not in paths.context:
+                raise ValueError(f"`input.paths.context` has no path for `{name}`; add one")
+        return self
+
+    @property
+    def context_fields(self) -> list[str]:
+        """The fields of an event's context that are kept."""
+        sliced = (name for name in self.slices if not name.startswith(USER))
+        return list(dict.fromkeys([*sliced, *self.stated("context")]))
+
+    @property
+    def user_fields(self) -> list[str]:
+        """The attributes of users whose labels are needed, in normal form."""
+        sliced = (normalise(n.removeprefix(USER)) for n in self.slices if n.startswith(USER))
+        return sorted({*self.user_attributes, *sliced, *self.stated("user")})
+
+    @property
+    def switched_on(self) -> set[str]:
+        """The measures and rerankers that are named, or that a confusion matrix brings."""
+        remedies = (rule.rerank.algorithm for rule in self.rules or () if rule.rerank)
+        named = (*self.measures, *(rule.metric for rule in self.rules or ()), *remedies)
+        corrects = any(attribute.confusion for attribute in self.attributes.values())
+        return {*filter(None, named), *(_CORRECTED if corrects else ())}
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(tuple(self.context_fields), extras_for(self.switched_on))
+
+    @property
+    def label_fields(self) -> list[str]:
+        """The attributes whose labels are needed, in normal form. Empty means all that exist."""
+        parts = (part for name, a in self.attributes.items() for part in a.intersect or [name])
+        stated = self.stated("item") if self.attributes else []
+        return list(dict.fromkeys([*map(normalise, parts), *stated]))
+
+    def stated(self, owner: str) -> list[str]:
+        """The fields of the item, the user or the context that probability statements read."""
+        statements = (rule.statement for rule in self.rules or ())
+        return [name for statement in statements if statement for name in statement.names(owner)]

@@ -1,0 +1,231 @@
+"""Settings from a YAML file, the environment and the command line."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, ClassVar, get_args
+
+import yaml
+from pydantic import BaseModel, SecretStr, ValidationError, create_model
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from monitor.config.kafka import read_secret
+from monitor.config.settings import Settings
+from monitor.core.errors import InputError
+from monitor.core.files import opened
+
+_PREFIX = "FAIRMON_"
+_MERGE = "tag:yaml.org,2002:merge"
+_SECRETS = ("password", "key_password", "token")
+_PASSWORDS = (
+    ("kafka", "sasl", "password"),
+    ("kafka", "tls", "key_password"),
+    ("input", "registry", "password"),
+)
+_MAPPING = "write keys with their values here, as in {key: value}"
+_REMEDIES = {
+    "missing": "this key is needed; add it",
+    "model_type": _MAPPING,
+    "dict_type": _MAPPING,
+    "list_type": "write a list here: [a, b], or one entry a line after `- `",
+    "string_type": "write one piece of text here",
+    "float_parsing": "write a number with a decimal point, such as 0.8",
+    "bool_parsing": "write true or false",
+    "int_parsing": "write a whole number",
+}
+
+Location = Sequence[str | int]
+
+
+def load_settings(path: Path | None, overrides: Mapping[str, Any] = {}) -> Settings:
+    """Read the file, then the environment, then the nested `overrides`; the later one wins.
+
+    Relative paths start at the file's folder, but for those in `overrides`, which were typed in
+    the working directory.
+    """
+    environment = _environment()
+    try:
+        written = _read(path) if path else {}
+        settings = Settings.model_validate(_merge(_merge(written, environment), overrides))
+    except ValidationError as error:
+        layers = {"The command line": overrides, "The environment": environment}
+        faults = [_describe(fault, layers, str(path or "Settings")) for fault in error.errors()]
+        raise InputError("\n".join(faults)) from None
+    except RecursionError:
+        raise InputError(f"{path}: the settings nest without end. Remove the alias.") from None
+    anchored: Settings = _anchor(settings, path.parent, overrides) if path else settings
+    return _with_secrets(anchored)
+
+
+def _with_secrets(settings: Settings) -> Settings:
+    server = settings.server
+    if server.token_file:
+        server = server.model_copy(
+            update={"token": SecretStr(read_secret("server.token_file", server.token_file))}
+        )
+    return settings.model_copy(update={"server": server})
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text, since YAML 1.1 would read `off` as false and `010` as 8."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, form) for tag, form in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+                key.tag = "tag:yaml.org,2002:str"
+                if key.value in lines:
+                    problem = f"`{key.value}` is already set on line {lines[key.value]}"
+                    raise _Repeated(problem=problem, problem_mark=key.start_mark)
+                lines[key.value] = key.start_mark.line + 1
+        return node
+
+
+class _Repeated(yaml.MarkedYAMLError):
+    pass
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with opened(path) as file:
+            written = yaml.load(file.data.read(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        start = error.context_mark
+        context = f" ({error.context}, from line {start.line + 1})" if start else ""
+        remedy = "Indent with spaces, close brackets and quotes, and quote text with : or # in it"
+        remedy = "Keep one of the two" if isinstance(error, _Repeated) else remedy
+        raise InputError(f"{path}, line {line}: {error.problem}{context}. {remedy}.") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{path}, character {error.position + 1}: {error.reason}. Save the file as UTF-8 text."
+        ) from None
+    if not isinstance(written, dict | None):
+        raise InputError(f"{path}, line 1: settings are keys with values. Write them as `k: 10`.")
+    _refuse_passwords(path, written)
+    return written or {}
+
+
+def _refuse_passwords(path: Path, written: Any) -> None:
+    for top, section, key in _PASSWORDS:
+        found = written
+        for part in (top, section):
+            found = found.get(part) if isinstance(found, dict) else None
+        # With no space after the colon, the password is a part of the key.
+        if isinstance(found, dict) and (
+            found.get(key) or any(str(name).startswith(f"{key}:") for name in found)
+        ):
+            raise InputError(
+                f"{path}: `{top}.{section}.{key}`: a settings file gets copied and shared, so it "
+                f"may hold no password. Set {_PREFIX}{f'{top}__{section}__{key}'.upper()}, or "
+                f"name a file that holds it in `{key}_file`."
+            )
+
+
+class _TextSource(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+        return value  # as JSON, the group 1.50 would become a number
+
+
+def _environment() -> Any:
+    # As plain mappings, the sections come back as text, and are checked once with all the rest.
+    sections: dict[str, Any] = dict.fromkeys(_keys(Settings), (dict[str, str], {}))
+    model = create_model("Sections", __base__=BaseSettings, **sections)
+    source = _TextSource(
+        model, env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
+    )
+    return _brackets(source())
+
+
+def _brackets(value: Any) -> Any:
+    """Read text in brackets as a list or a mapping, unless it is a secret."""
+    if isinstance(value, dict):
+        return {key: v if key in _SECRETS else _brackets(v) for key, v in value.items()}
+    try:
+        return yaml.load(value, _Loader) if value.startswith(("[", "{")) else value
+    except yaml.YAMLError:  # such as the address [::1]:9092
+        return value
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if not isinstance(over, Mapping):
+        return over
+    if isinstance(base, list) and set(over) <= set(map(str, range(len(base)))):  # RULES__0__BELOW
+        return [_merge(v, over[str(i)]) if str(i) in over else v for i, v in enumerate(base)]
+    if isinstance(base, list) and all(isinstance(name, str) for name in base):
+        base = dict.fromkeys(base)  # `attributes: [gender, age]` keeps both when one is refined
+    base = base if isinstance(base, dict) else {}
+    return base | {key: _merge(base.get(key), v) for key, v in over.items() if v is not None}
+
+
+def _anchor(value: Any, folder: Path, typed: Any) -> Any:
+    """Make every relative path start at `folder`, unless it is among those `typed`."""
+    if isinstance(value, Path):
+        return value if typed else folder / value.expanduser()
+    typed = typed if isinstance(typed, Mapping) else {}
+    if isinstance(value, BaseModel):
+        fields = {name: _anchor(field, folder, typed.get(name)) for name, field in value}
+        return value.model_copy(update={k: v for k, v in fields.items() if v != getattr(value, k)})
+    if isinstance(value, dict):
+        return {key: _anchor(entry, folder, typed.get(key)) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_anchor(entry, folder, None) for entry in value]
+    return value
+
+
+def _describe(fault: ErrorDetails, layers: Mapping[str, Any], file: str) -> str:
+    location = fault["loc"]
+    source = next((name for name, layer in layers.items() if _sets(layer, location)), file)
+    if source == "The environment":
+        source += f" ({_PREFIX}{'__'.join(map(str, location)).upper()})"
+    if fault["type"] == "extra_forbidden":
+        keys = _keys_at(location[:-1])
+        near = get_close_matches(str(location[-1]).lower(), keys, 1)
+        remedy = f"Did you mean `{near[0]}`?" if near else f"The keys here are {', '.join(keys)}."
+        problem = f"unknown key. {remedy}"
+    else:
+        message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        problem = _REMEDIES.get(fault["type"], message).rstrip(".")
+        problem += "" if problem.endswith("?") else "."
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return f"{source}: `{key[1:]}`: {problem}" if key else f"{source}: {problem}"
+
+
+def _sets(layer: Any, location: Location) -> bool:
+    for part in location:
+        if not isinstance(layer, Mapping):
+            break
+        if (layer := layer.get(str(part))) is None:
+            return False
+    return bool(location)
+
+
+def _keys(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _keys_at(location: Location) -> list[str]:
+    """The valid keys of a section. List indices and the names that users choose lead nowhere."""
+    keys, skip = _keys(Settings), 0
+    for part in location:
+        if skip:
+            skip -= 1
+        elif found := next(_sections(keys.get(str(part))), None):
+            keys, skip = _keys(found[0]), found[1]
+    return list(keys)
+
+
+def _sections(annotation: Any, depth: int = 0) -> Iterator[tuple[type[BaseModel], int]]:
+    """The models in a type, each with the number of lists and mappings around it."""
+    origin = getattr(annotation, "__origin__", None)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation, depth
+    for argument in get_args(annotation):
+        yield from _sections(argument, depth + (origin in (list, dict)))

@@ -1,0 +1,103 @@
+"""Opening files, compressed or not."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple
+
+import zstandard
+
+from monitor.core.errors import InputError
+
+Compression = Literal["gzip", "zstd", "none"]
+
+_BUFFER = 1 << 18
+_PACKED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
+
+
+class Opened(NamedTuple):
+    data: io.BufferedReader  # decompressed
+    stored: io.BufferedReader
+    compression: Compression
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file or topic, as it was understood."""
+
+    name: str
+    format: str
+    fields: dict[str, str] | None = None  # of a table, the column of each field that it has
+    columns: list[str] | None = None
+
+
+def suffix(path: Path) -> str:
+    """The suffix that tells the format: `.csv` for `a.CSV.gz`."""
+    packed = path.suffix.lower() in _PACKED_SUFFIXES
+    return (Path(path.stem) if packed else path).suffix.lower()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Opened]:
+    """Open a file. A failure to read it, then or later, becomes an InputError."""
+    try:
+        with _buffered(io.FileIO(path)) as stored:
+            magic = stored.peek(4)[:4]
+            if magic.startswith(b"\x1f\x8b"):
+                yield Opened(_buffered(gzip.GzipFile(fileobj=stored)), stored, "gzip")
+            elif magic == zstandard.FRAME_HEADER:
+                yield Opened(_buffered(_Zstd(stored)), stored, "zstd")
+            else:
+                yield Opened(stored, stored, "none")
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder. Name the files in it.") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        raise InputError(
+            f"{path} is cut short or damaged ({error}). Copy or export it again."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be read: {error.strerror}. Check the path and its permissions."
+        ) from None
+
+
+def no_room(error: Exception) -> InputError:
+    return InputError(
+        f"Temporary files can't be written ({error}). Set TMPDIR to a folder with more room."
+    )
+
+
+def _buffered(stream: Any) -> io.BufferedReader:
+    return io.BufferedReader(stream, _BUFFER)
+
+
+class _Zstd(io.RawIOBase):
+    """Frames one after another. zstandard's own reader ends quietly where a file is cut short."""
+
+    def __init__(self, stored: IO[bytes]) -> None:
+        self._stored = stored
+        self._frame = zstandard.ZstdDecompressor().decompressobj()
+        self._ready = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ready:
+            packed = self._frame.unused_data or self._stored.read(1 << 14)
+            if self._frame.eof:
+                if not packed:
+                    return 0
+                self._frame = zstandard.ZstdDecompressor().decompressobj()
+            elif not packed:
+                raise EOFError("it ends inside a zstd frame")
+            self._ready = memoryview(self._frame.decompress(packed))
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size

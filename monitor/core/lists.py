@@ -1,0 +1,208 @@
+"""A batch with the columns that measures and rerankers derive from it, each computed once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.config.settings import Settings
+from monitor.core import limits
+from monitor.core.arrays import Bools, Floats, Ints, kernel, rows_of
+from monitor.core.attention import weights
+from monitor.core.batch import Batch
+from monitor.core.relevance import relevance
+from monitor.metrics.parties.party import Party, party_of
+
+
+@dataclass(frozen=True)
+class Lists:
+    batch: Batch
+    settings: Settings
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.batch.offsets)
+
+    @cached_property
+    def depth(self) -> Ints:
+        """The last position of each list's top."""
+        return np.minimum(self.batch.shown, self.settings.k)
+
+    @cached_property
+    def in_top(self) -> Floats:
+        return self.at_position(np.ones(self.settings.k))
+
+    @cached_property
+    def top_size(self) -> Floats:
+        return self.by_list(self.in_top)
+
+    @cached_property
+    def has_candidates(self) -> Bools:
+        """Whether each list goes on below its top."""
+        return (self.top_size > 0) & (self.top_size < self.lengths)
+
+    @cached_property
+    def place(self) -> Ints:
+        """Where each item was displayed, as far as its event says; 0 if nowhere."""
+        batch = self.batch
+        shown, told = batch.shown.repeat(self.lengths), np.nan_to_num(batch.extra("_position"))
+        listed = np.where(batch.position <= shown, batch.position, 0)
+        return np.where(shown > 0, listed, told.clip(0, limits.POSITION)).astype(np.int64)
+
+    @cached_property
+    def clicks(self) -> Floats:
+        """1 for each item that was clicked in a top."""
+        in_top = (self.place > 0) & (self.place <= self.settings.k)
+        return (in_top & (self.batch.extra("click") > 0)).astype(np.float64)
+
+    @cached_property
+    def has_feedback(self) -> Bools:
+        given = (self.batch.extra("click") > 0) | ~np.isnan(self.batch.extra("rating"))
+        return self.by_list(given.astype(np.float64)) > 0
+
+    @cached_property
+    def attention(self) -> Floats:
+        return self.at_position(weights(self.settings.attention, self.settings.k))
+
+    @cached_property
+    def list_attention(self) -> Floats:
+        return self.by_list(self.attention)
+
+    @cached_property
+    def _relevance(self) -> tuple[Floats, Bools]:
+        batch = self.batch
+        eligible = batch.whole & (self.list_attention > 0)
+        return relevance(batch.score, batch.offsets, eligible, self.settings.relevance)
+
+    @property
+    def relevance(self) -> Floats:
+        return self._relevance[0]
+
+    @property
+    def scored(self) -> Bools:
+        """Whether each list has relevance."""
+        return self._relevance[1]
+
+    @cached_property
+    def attention_scale(self) -> Floats:
+        """What makes a list's attention sum to 1; 0 for a list without relevance."""
+        return quotient(self.scored.astype(np.float64), self.list_attention)
+
+    @cached_property
+    def values(self) -> dict[str, Floats]:
+        """By name, a value of each list that several sums of an optional measure read."""
+        return {}
+
+    @cached_property
+    def _parties(self) -> dict[int, Party | None]:
+        return {}
+
+    def party(self, index: int) -> Party | None:
+        """The people who share a list, if it tells of them."""
+        if index not in self._parties:
+            batch = self.batch
+            rows = batch.extra_of("member_scores", index)
+            self._parties[index] = party_of(rows, batch.extra_of("earlier_rounds", index)[0])
+        return self._parties[index]
+
+    def at_position(self, table: Floats) -> Floats:
+        """For each item, table[position - 1] in the top and 0 below it."""
+        return _at_position(table, self.batch.position, self.batch.offsets, self.depth)
+
+    def by_list(self, values: Floats) -> Floats:
+        return _by_list(values, self.batch.offsets)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Lists seen by one attribute. Item i belongs to the groups as mix[codes[i]] says."""
+
+    lists: Lists
+    groups: tuple[str, ...]
+    codes: Ints
+    mix: Floats
+    reference: Mapping[str, float] | None  # None: each list's own candidates
+
+    @cached_property
+    def candidates(self) -> Floats:
+        return self.by_group(np.ones(len(self.codes)))
+
+    @cached_property
+    def due(self) -> Floats:
+        """Each group's due share in each list."""
+        if self.reference is None:
+            return row_shares(self.candidates) * self.lists.batch.whole[:, None]
+        shares = np.array([self.reference[group] for group in self.groups])
+        return np.tile(shares, (len(self.lists.batch), 1))
+
+    @cached_property
+    def exposure(self) -> Floats:
+        return self.by_group(self.lists.attention)
+
+    @cached_property
+    def top_count(self) -> Floats:
+        return self.by_group(self.lists.in_top)
+
+    def by_group(self, values: Floats) -> Floats:
+        """Sum a value of each item, by list and group."""
+        return _by_group(values, self.lists.batch.offsets, self.codes, self.mix)
+
+    def spread(self, values: Floats) -> Floats:
+        """Split a value of each list among the groups in its top, so it can be summed by group."""
+        return row_shares(self.top_count) * values[:, None]
+
+
+def quotient(numerator: Floats, denominator: Floats) -> Floats:
+    """Divide, with 0 where the denominator is 0."""
+    if denominator.all():
+        return numerator / denominator
+    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator != 0)
+
+
+def row_shares(matrix: Floats) -> Floats:
+    return quotient(matrix, row_sums(matrix))
+
+
+@kernel
+def row_sums(matrix: Floats) -> Floats:
+    """As a column. Summed in order, so that a group of zeros can't change the rounding."""
+    out = np.zeros((len(matrix), 1))
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            out[row, 0] += matrix[row, column]
+    return out
+
+
+@kernel
+def _at_position(table: Floats, position: Ints, offsets: Ints, depth: Ints) -> Floats:
+    out = np.zeros(len(position))
+    for index in range(len(depth)):
+        for at in rows_of(offsets, index):
+            if position[at] > depth[index]:
+                break
+            out[at] = table[position[at] - 1]
+    return out
+
+
+@kernel
+def _by_list(values: Floats, offsets: Ints) -> Floats:
+    out = np.zeros(len(offsets) - 1)
+    for index in range(len(out)):
+        total = 0.0
+        for at in rows_of(offsets, index):
+            total += values[at]
+        out[index] = total
+    return out
+
+
+@kernel
+def _by_group(values: Floats, offsets: Ints, codes: Ints, mix: Floats) -> Floats:
+    out = np.zeros((len(offsets) - 1, mix.shape[1]))
+    for index in range(len(out)):
+        for group in range(mix.shape[1]):
+            total = 0.0
+            for at in rows_of(offsets, index):
+                total += values[at] * mix[np.uint64(codes[at]), group]
+            out[index, group] = total
+    return out

@@ -1,0 +1,1 @@
+"""The live processes: the daemon, workers and reranker replicas."""

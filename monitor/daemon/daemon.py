@@ -1,0 +1,188 @@
+"""The live loop. The order of a commit stands in Daemon.commit."""
+
+import logging
+import time
+from collections.abc import Callable
+from copy import deepcopy
+
+import msgspec
+
+from monitor.config.settings import Mode
+from monitor.core.errors import InputError
+from monitor.core.labels import plain
+from monitor.core.times import SECOND
+from monitor.daemon.clock import wall_clock
+from monitor.daemon.feed import Feed, Uncommitted
+from monitor.daemon.pages import Pages
+from monitor.daemon.reload import Plan
+from monitor.daemon.server import Server
+from monitor.engine.engine import Engine
+from monitor.engine.pipeline_status import PipelineStatus
+from monitor.journal.codec import encode_pane
+from monitor.journal.sqlite import JournalError, SqliteJournal
+from monitor.journal.state import Checkpoint, Stored
+from monitor.journal.trail import entry
+from monitor.offline.baselines import learn_baselines
+from monitor.rules.alerts import Alert, EngagementChange
+from monitor.serving.http import Command
+from monitor.serving.responder import Control
+
+log = logging.getLogger(__name__)
+
+_COMMIT_EVERY = SECOND
+
+
+class Daemon:
+    feed: Feed  # set by the caller, as a feed of events needs the engine's tallier
+
+    def __init__(
+        self,
+        plan: Plan,
+        journal: SqliteJournal,
+        stored: Stored,
+        server: Server,
+        clock: Callable[[], int] = wall_clock,
+    ) -> None:
+        self._journal, self._server, self._clock = journal, server, clock
+        self.engine = Engine(plan.settings, plan.catalog, stored.engine, stored.panes)
+        stored.panes = {}  # the window lets go of them in time
+        learn_baselines(self.engine)
+        self.pages = Pages(self.engine)
+        self.health: Callable[[], dict[str, float]] = dict  # more series, by name
+        self.trouble: Callable[[], str | None] = lambda: None  # that the feed doesn't know of
+        # An operator's switch outlasts a restart, but not a new mode in the settings.
+        configured = plan.settings.rerank.mode
+        self.mode: Mode = (
+            stored.mode[1] if stored.mode and stored.mode[0] == configured else configured
+        )
+        self._trail: list[bytes] = []
+        self._note_settings()
+        self._unsaved: Checkpoint | None = None  # a commit that failed, to be tried again
+        self._failure: str | None = None
+        self._committed = 0
+        self._written = b""
+        self._backlog = True
+        self._engaged = self.engine.engaged()
+
+    def turn(self) -> None:
+        """Read once, and commit if it is time to."""
+        if self._unsaved:  # read no more until what has been read is safe
+            time.sleep(0.2)
+        else:
+            self.feed.read(self.engine.window.end)
+        now, window = self._clock(), self.engine.window
+        commands = self._server.collect(now)
+        for command in commands:
+            self.feed.submit(command)
+            if command.kind == "mode":  # even while the journal can't be written
+                self.mode = command.value  # type: ignore[assignment]
+        watermark = self.feed.watermark(now) or 0
+        closing = window.end is not None and watermark >= window.end + window.step
+        if closing or commands or abs(now - self._committed) >= _COMMIT_EVERY:
+            self.commit()
+
+    def commit(self) -> None:
+        """Judge, write, and only then publish, so that nothing shown can be lost in a crash."""
+        now = self._committed = self._clock()
+        checkpoint = self._unsaved = self._unsaved or self._judge(now)
+        if checkpoint:
+            try:
+                self._journal.commit(checkpoint)
+            except JournalError as error:
+                if self._failure is None:
+                    log.error("Reading has stopped until this is mended: %s", error)
+                self._failure = str(error)
+            else:
+                self._unsaved = self._failure = None
+                if checkpoint.engine:
+                    self._engaged = self.engine.engaged()
+                    self.pages.refresh(self.engine)
+        self._publish(now)
+
+    def adopt(self, plan: Plan) -> None:
+        """Take new rules and a new catalogue, and keep the history."""
+        old = self.engine
+        engine = Engine(plan.settings, plan.catalog, deepcopy(old.state()), old.window.copy_panes())
+        learn_baselines(engine)
+        self.engine = engine
+        if plan.settings.rerank.mode != old.settings.rerank.mode:
+            self.mode = plan.settings.rerank.mode
+        self._note_settings()
+        self._server.adopt(plan)
+
+    def _note_settings(self) -> None:
+        now, engine = self._clock(), self.engine
+        in_force = {"mode": self.mode, "settings": engine.settings.model_dump(mode="json")}
+        if catalog := engine.labeller.catalog:
+            in_force["catalog"] = {"items": len(catalog.items), "checksum": catalog.checksum()}
+        self._trail.append(entry("settings", now, in_force))
+        self._record(engine.dropped, now)
+
+    def _judge(self, now: int) -> Checkpoint | None:
+        """Move the engine on. Returns what the journal lacks, if anything."""
+        engine, feed = self.engine, self.feed
+        new, feed.uncommitted = feed.uncommitted, Uncommitted()
+        addends = {start: encode_pane(pane) for start, pane in new.panes.items()}
+        engine.add(new.panes)
+        before = (self._backlog, engine.window.end)
+        self._backlog = feed.backlog(now)
+        for watermark, command in new.commands:
+            self._advance(watermark, now)
+            self._obey(command, now)
+        self._advance(feed.watermark(now), now)
+        if not self._backlog:
+            engine.go_live()
+        changed = before != (self._backlog, engine.window.end) or bool(self._trail)
+        written, self._written = self._written, msgspec.msgpack.encode(feed.state)
+        if not changed and written == self._written:
+            return None
+        trail, self._trail = self._trail, []
+        state, mode = engine.state() if changed else None, (engine.settings.rerank.mode, self.mode)
+        return Checkpoint(feed.state, state, addends, new.keys, trail, mode, new.rejects)
+
+    def _advance(self, watermark: int | None, now: int) -> None:
+        if watermark is not None:
+            for moved in self.engine.advance(watermark, self._backlog):
+                self.pages.follow(self.engine, moved, watermark)
+                self._record(moved.events, now)
+
+    def _obey(self, command: Command, now: int) -> None:
+        if command.kind == "mode":
+            log.info("The reranker's mode is now %s", command.value)
+            self.mode = command.value  # type: ignore[assignment]
+            self._trail.append(entry("mode", now, {"mode": command.value}))
+        elif command.value in self.engine.evaluators:
+            log.info("Rule %s is reset", command.value)
+            self._trail.append(entry("reset", now, {"rule": command.value}))
+            self._record(self.engine.reset(command.value), now)
+            try:
+                learn_baselines(self.engine)
+            except InputError as error:
+                log.error("It will learn from live traffic instead: %s", error)
+
+    def _record(self, events: list[Alert | EngagementChange], now: int) -> None:
+        for event in events:
+            is_alert = isinstance(event, Alert)
+            self._trail.append(entry("alert" if is_alert else "engagement", now, event))
+            why = event.explanation.text if isinstance(event, Alert) and event.explanation else ""
+            late = ", in the backlog" if event.backlog else ""
+            log.info("%s", plain(f"Rule {event.rule}: {event.state} at {event.time}{late}. {why}"))
+
+    def _publish(self, now: int) -> None:
+        state = self.feed.state
+        pipeline = PipelineStatus(
+            events=state.intake.events,
+            rejected=state.intake.rejected,
+            lost=state.lost,
+            lag=self.feed.lag(),
+            window_end=self.engine.window.end,
+            last_event=state.intake.heard,
+            catching_up=self._backlog,
+            problem=self._failure or self.trouble() or self.feed.problem,
+            mode=self.mode,
+            now=now,
+            health=self.health() | {"overlapping_commits": state.merge.overlaps},
+        )
+        pages = self.pages.pages(pipeline)
+        control = Control(self.mode, self._engaged)
+        self._server.publish(pipeline.problem, control, pages, list(self.engine.evaluators))

@@ -1,0 +1,149 @@
+"""Simulated traffic through the real daemon and its HTTP reranker, on a fast clock."""
+
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from monitor.config.settings import Settings
+from monitor.core.times import MINUTE
+from monitor.daemon.clock import wall_clock
+from monitor.daemon.daemon import Daemon
+from monitor.daemon.reader import Reader
+from monitor.daemon.reload import Plan
+from monitor.daemon.server import Server
+from monitor.daemon.warm_up import warm_engine
+from monitor.engine.engine import Snapshot
+from monitor.journal.fingerprint import shaping
+from monitor.journal.sqlite import SqliteJournal
+from monitor.journal.state import ReaderState, Stored
+from monitor.kafka.source import PartitionProgress, Poll, Records
+from monitor.labels.labeller import Labeller
+from monitor.serving.client import Client
+from monitor.simulate.marketplace import Marketplace, Traffic
+
+MINUTES = 75
+BIAS_FROM, BIAS_UNTIL = 25, 60  # minutes
+
+_SETTINGS = {
+    "attributes": ["gender"],
+    "window": {"size": "10m", "step": "1m", "lateness": "0s"},
+    "slices": ["surface"],
+    "rules": [
+        {"name": "parity", "metric": "exposure_parity", "below": 0.8, "slice": {}, "hold": "1m"},
+        {
+            "name": "attention",
+            "metric": "amortized_unfairness",
+            "above": 0.08,
+            "hold": "1m",
+            "slice": {},
+            "rerank": {"algorithm": "equity_of_attention", "min_quality": 0.97},
+        },
+    ],
+    "rerank": {"mode": "enforce", "deadline": "1s"},
+}
+
+
+@dataclass(frozen=True)
+class Frame:
+    minute: int
+    phase: str
+    snapshot: Snapshot
+    quality: float | None  # the mean over the lists that were reranked in this minute
+
+
+class _Feed:
+    """Stands where Kafka would, and keeps the time."""
+
+    def __init__(self, start: int) -> None:
+        self.now, self.values, self._position = start, list[bytes | None](), 0
+
+    def poll(self, timeout: float) -> Poll:
+        values, self.values = self.values, []
+        offsets = list(range(self._position, self._position + len(values)))
+        self._position += len(values)
+        records = [Records("demo:0", offsets, [self.now] * len(values), values)] if values else []
+        return Poll(records, {"demo:0": PartitionProgress(self._position, 0)}, {}, None)
+
+    def pause(self, partitions: Collection[str]) -> None:
+        """One partition is never ahead of another."""
+
+
+class Demo:
+    def __init__(self, settings: Settings, journal: SqliteJournal, server: Server) -> None:
+        self.url = server.url
+        self._server = server
+        now = wall_clock()
+        self._start = now - now % MINUTE - MINUTES * MINUTE
+        self._feed = feed = _Feed(self._start)
+        warm_engine()
+        self._daemon = daemon = Daemon(
+            Plan(settings, None), journal, Stored(), server, lambda: feed.now
+        )
+        daemon.feed = Reader(
+            feed, lambda: daemon.engine.tallier, lambda: feed.now, ReaderState(), {}
+        )
+        traffic = Traffic(
+            self._start,
+            rate=100,
+            swing=0,
+            items=60,
+            bias_from=BIAS_FROM * MINUTE,
+            bias_until=BIAS_UNTIL * MINUTE,
+            bias_ramp=10 * MINUTE,
+            bias=0.15,
+        )
+        self._minutes = Marketplace(traffic).minutes()
+        self._client = Client(server.url, timeout=30)
+        self._phase = "healthy"
+        self._daemon.commit()
+        while self._client.request("GET", "/readyz")[0] != 200:
+            time.sleep(0.1)
+            self._daemon.turn()
+            self._daemon.commit()
+
+    def story(self) -> Iterator[Frame]:
+        for minute in range(1, MINUTES + 1):
+            quality = self._serve_minute()
+            yield Frame(minute, self._next_phase(minute), self._daemon.pages.snapshot, quality)
+
+    def carry_on(self) -> None:
+        """Healthy traffic in real time, for ever."""
+        while True:
+            self._daemon.turn()
+            time.sleep(0.2)
+            if wall_clock() >= self._feed.now + MINUTE:
+                self._serve_minute()
+
+    def _serve_minute(self) -> float | None:
+        answers = [self._client.rerank(event) for event in next(self._minutes)]
+        self._feed.values = [msgspec.json.encode(answer.event) for answer in answers]
+        self._feed.now += MINUTE
+        self._daemon.turn()
+        qualities = [answer.quality for answer in answers if answer.reranked]
+        return sum(qualities) / len(qualities) if qualities else None
+
+    def _next_phase(self, minute: int) -> str:
+        """Read from the daemon's own rules, but for `drifting`, which only the simulator knows."""
+        rules = self._daemon.pages.snapshot.rules
+        firing, engaged = any(r.firing for r in rules), any(r.engaged for r in rules)
+        if firing:
+            self._phase = "reranking" if engaged else "alerting"
+        elif self._phase in ("reranking", "recovered", "released"):
+            self._phase = "recovered" if engaged else "released"
+        elif minute > BIAS_FROM:
+            self._phase = "drifting"
+        return self._phase
+
+
+@contextmanager
+def demo(port: int) -> Iterator[Demo]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fairmon-")))
+        settings = Settings.model_validate(_SETTINGS | {"server": {"port": port}})
+        journal = stack.enter_context(closing(SqliteJournal(folder, shaping(Labeller(settings)))))
+        yield Demo(settings, journal, stack.enter_context(closing(Server(settings, None))))

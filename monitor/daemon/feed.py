@@ -1,0 +1,56 @@
+"""What the daemon reads from: the events themselves, or the tallies that workers made of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from monitor.core.batch import Rejected
+from monitor.core.times import MINUTE
+from monitor.engine.admission import Keys
+from monitor.journal.state import ReaderState
+from monitor.kafka.source import Poll
+from monitor.serving.http import Command
+from monitor.windows.tally import Pane
+
+BEHIND = MINUTE  # unread records older than this are a backlog
+
+
+class Source(Protocol):
+    def poll(self, timeout: float) -> Poll: ...
+    def pause(self, partitions: Collection[str]) -> None: ...
+
+
+@dataclass
+class Uncommitted:
+    panes: dict[int, Pane] = field(default_factory=dict)
+    counted: Counter[int] = field(default_factory=Counter)  # accepted events, by pane
+    keys: Keys = field(default_factory=lambda: defaultdict(set))
+    rejects: list[Rejected] = field(default_factory=list)
+    # Each with the watermark that the engine must reach before it obeys.
+    commands: list[tuple[int | None, Command]] = field(default_factory=list)
+
+    def add(self, start: int, pane: Pane) -> None:
+        if start in self.panes:
+            self.panes[start].add(pane)
+        else:
+            self.panes[start] = pane
+
+
+class Feed(Protocol):
+    state: ReaderState
+    uncommitted: Uncommitted
+    problem: str | None
+
+    def read(self, closed: int | None) -> None:
+        """Poll once. `closed` is the end of the latest window."""
+
+    def submit(self, command: Command) -> None:
+        """It comes back among the uncommitted commands."""
+
+    def watermark(self, now: int) -> int | None: ...
+
+    def backlog(self, now: int) -> bool:
+        """Whether events that are no longer fresh may still be unread."""
+
+    def lag(self) -> dict[str, int | None]: ...

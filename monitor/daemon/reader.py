@@ -1,0 +1,124 @@
+"""Reads events into tallies that wait for the next commit."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from monitor.core.batch import Rejected
+from monitor.core.times import MINUTE
+from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.feed import BEHIND, Source, Uncommitted
+from monitor.engine.admission import Admission, Admitted, Keys
+from monitor.journal.state import ReaderState
+from monitor.kafka.dead_letters import DeadLetters
+from monitor.kafka.source import PartitionProgress, Records
+from monitor.serving.http import Command
+from monitor.windows.tallier import Tallier
+
+log = logging.getLogger(__name__)
+
+_MOST_AHEAD = 60  # steps, or a window, that a partition may run ahead of the slowest
+
+
+class Reader:
+    def __init__(
+        self,
+        source: Source,
+        tallier: Callable[[], Tallier],
+        clock: Callable[[], int],
+        state: ReaderState,
+        keys: Keys,
+        dead_letters: DeadLetters | None = None,
+        enrichment: Enrichment | None = None,
+    ) -> None:
+        """`tallier` gives the current one, which a reload may replace."""
+        self._source, self._tallier, self._clock = source, tallier, clock
+        self._dead_letters, self._enrichment = dead_letters, enrichment
+        self.state, self.uncommitted = state, Uncommitted()
+        self.intake = Admission(tallier().labeller.settings, state.intake, keys)
+        if enrichment:
+            self.intake.decode = enrichment.decode
+        self.progress: dict[str, PartitionProgress] = {}
+        self.problem: str | None = "connecting"
+        self.slowest_elsewhere: int | None = None  # the least clock of other workers' partitions
+        self._active: dict[str, int] = {}  # when each partition last gave an event
+        self._ingested: dict[str, int] = {}  # the broker's time of its last record
+        self._logged: dict[str, int] = {}  # when each reason for rejecting was last logged
+
+    def read(self, closed: int | None) -> None:
+        poll, tallier = self._source.poll(0.2), self._tallier()
+        now, settings = self._clock(), tallier.labeller.settings
+        self.intake.settings = settings
+        if self._enrichment:
+            self._enrichment.relabel(tallier.labeller)
+        for records in poll.records:
+            admitted = self.intake.admit(
+                records.partition, records.values, records.ingested, now, closed
+            )
+            self._note(records, admitted, now)
+            for start, pane in tallier.panes(admitted.batch).items():
+                self.uncommitted.add(start, pane)
+        self.progress, self.problem = poll.progress, poll.problem
+        self.state.lost += sum(poll.lost.values())
+        for partition, progress in poll.progress.items():
+            self.state.positions[partition] = progress.position
+            if progress.lag is None or partition not in self._active:
+                self._active[partition] = now
+        self._pace(now, max(settings.window.size, _MOST_AHEAD * settings.window.step))
+
+    def submit(self, command: Command) -> None:
+        self.uncommitted.commands.append((None, command))
+
+    def watermark(self, now: int) -> int | None:
+        return self.intake.watermark(self.busy(now), now) if self.progress else None
+
+    def backlog(self, now: int) -> bool:
+        return any(self.behind(partition, now) for partition in self.progress)
+
+    def behind(self, partition: str, now: int) -> bool:
+        lag = self.progress[partition].lag
+        return lag is None or (lag > 0 and self._ingested.get(partition, 0) < now - BEHIND)
+
+    def lag(self) -> dict[str, int | None]:
+        return {partition: progress.lag for partition, progress in self.progress.items()}
+
+    def busy(self, now: int) -> list[str]:
+        """Silence may be a backlog, so a partition is idle only at the end of its log."""
+        idle_after = self.intake.settings.kafka.idle_after
+        return [
+            partition
+            for partition, progress in self.progress.items()
+            if progress.lag != 0 or now - self._active[partition] < idle_after
+        ]
+
+    def _pace(self, now: int, lead: int) -> None:
+        """A partition that runs ahead holds its panes open, in memory, until the rest arrive."""
+        clocks = self.state.intake.clocks
+        waited = [clocks[partition] for partition in self.busy(now) if partition in clocks]
+        if self.slowest_elsewhere is not None:
+            waited.append(self.slowest_elsewhere)
+        horizon = min(waited, default=now) + lead
+        self._source.pause([p for p in self.progress if clocks.get(p, 0) > horizon])
+
+    def _note(self, records: Records, admitted: Admitted, now: int) -> None:
+        partition, uncommitted = records.partition, self.uncommitted
+        self._ingested[partition] = records.ingested[-1]
+        if len(admitted.rejections) + admitted.ignored < len(records.values):
+            self._active[partition] = now
+        time, step = admitted.batch.time, self.intake.settings.window.step
+        starts, counts = np.unique(time - time % step, return_counts=True)
+        uncommitted.counted.update(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
+        for at, keys in admitted.keys.items():
+            uncommitted.keys[at] |= keys
+        for index, reason, detail in admitted.rejections:
+            offset = records.offsets[index]
+            uncommitted.rejects.append(Rejected(partition, offset, reason, detail))
+            if self._dead_letters:
+                self._dead_letters.send(partition, offset, records.values[index], reason, detail)
+            if now - self._logged.get(reason, 0) >= MINUTE:
+                self._logged[reason] = now
+                log.warning(
+                    "Rejected offset %d of %s: %s. `fairmon rejects` lists any more like it.",
+                    *(offset, partition, detail),
+                )

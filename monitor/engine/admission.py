@@ -1,0 +1,133 @@
+"""Decides which live records count, and how far event time has come.
+
+A record's fate depends on its own partition alone, never on how records fell into polls.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec import Struct
+
+from monitor.config.settings import Settings
+from monitor.core.arrays import Bools, Hashes, Ints
+from monitor.core.batch import Batch, Decoded, Rejection
+from monitor.core.fields import Wanted
+from monitor.core.times import format_duration
+from monitor.formats.native.events import decode
+
+OUTCOMES = ("accepted", "rejected", "duplicate", "late")
+
+Keys = dict[tuple[str, int], set[int]]  # of the events counted, by partition and pane
+
+
+class AdmissionState(Struct):
+    clocks: dict[str, int] = {}  # each partition's latest event time
+    heard: int | None = None  # the wall time at which the last event was read
+    events: dict[str, int] = {}  # by outcome
+    rejected: dict[str, int] = {}  # by reason
+
+
+@dataclass
+class Admitted:
+    batch: Batch
+    rejections: list[Rejection]
+    keys: Keys = field(default_factory=dict)
+    ignored: int = 0  # sound records that are no rankings
+
+
+class Admission:
+    def __init__(
+        self, settings: Settings, state: AdmissionState | None = None, keys: Keys | None = None
+    ) -> None:
+        self.settings, self._window = settings, settings.window
+        self.state = state or AdmissionState()
+        self.state.events = dict.fromkeys(OUTCOMES, 0) | self.state.events
+        self._keys = keys or {}
+        self.decode: Callable[[Sequence[bytes | None], Wanted], Decoded] = decode
+
+    def admit(
+        self,
+        partition: str,
+        records: Sequence[bytes | None],
+        ingested: Sequence[int],
+        now: int,
+        closed: int | None,
+    ) -> Admitted:
+        """`ingested` has the broker's time of each record, and `closed` is the window's end."""
+        decoded = self.decode(records, self.settings.wanted)
+        batch, rejections = decoded.batch, decoded.rejections
+        indices = decoded.indices(len(records))
+        stamps = np.array(ingested, np.int64)[indices]
+        arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
+        future = batch.time > arrival + self._window.max_ahead
+        ahead = f"`time` is more than {format_duration(self._window.max_ahead)} in the future"
+        rejections += [Rejection(index, "future", ahead) for index in indices[future].tolist()]
+        # A clock that runs a little fast counts, but can't make other events late.
+        ticks = np.where(future, 0, np.minimum(batch.time, arrival))
+        clock = np.maximum.accumulate(np.append(self.state.clocks.get(partition, 0), ticks))
+        start = batch.time - batch.time % self._window.step
+        limit = np.maximum(clock[:-1] - self._window.lateness, closed or 0)
+        late = ~future & (start + self._window.step <= limit)
+        admitted = Admitted(batch, sorted(rejections), ignored=len(decoded.ignored))
+        repeated = self._repeats(partition, batch.key * ~(future | late), start, admitted.keys)
+        counted = ~(future | late | repeated)
+        if not counted.all():
+            admitted.batch = batch.take(np.flatnonzero(counted))
+        if not future.all():
+            self.state.clocks[partition], self.state.heard = int(clock[-1]), now
+        self._forget(partition, int(max(clock[-1] - self._window.lateness, closed or 0)))
+        counts = (int(counted.sum()), len(rejections), int(repeated.sum()), int(late.sum()))
+        for outcome, count in zip(OUTCOMES, counts, strict=True):
+            self.state.events[outcome] += count
+        if admitted.ignored:  # the outcome exists only for mixed streams
+            self.state.events["ignored"] = self.state.events.get("ignored", 0) + admitted.ignored
+        reasons = Counter(self.state.rejected) + Counter(each.reason for each in rejections)
+        self.state.rejected = dict(reasons)
+        return admitted
+
+    def recall(
+        self, partition: str, records: Sequence[bytes | None], ingested: Sequence[int], now: int
+    ) -> None:
+        """Learn the ids of records that were counted before, without counting them again."""
+        counted, self.state = self.state, deepcopy(self.state)
+        self.admit(partition, records, ingested, now, None)
+        self.state = counted
+
+    def open_panes(self) -> list[tuple[str, int]]:
+        """Those whose ids are remembered, each with its partition."""
+        return list(self._keys)
+
+    def _repeats(self, partition: str, keys: Hashes, start: Ints, new: Keys) -> Bools:
+        repeated = np.zeros(len(keys), np.bool_)
+        for pane in np.unique(start[keys != 0]).tolist():
+            rows = np.flatnonzero((start == pane) & (keys != 0))
+            seen = self._keys.setdefault((partition, pane), set())
+            listed = keys[rows].tolist()
+            fresh = new[partition, pane] = set(listed) - seen
+            if len(fresh) < len(listed):
+                for row, key in zip(rows.tolist(), listed, strict=True):
+                    repeated[row] = key in seen
+                    seen.add(key)
+            seen |= fresh
+        return repeated
+
+    def watermark(self, busy: Collection[str], now: int) -> int | None:
+        """The time before which no more events are expected. `busy` partitions may have some.
+
+        With none busy, event time runs on at the pace of the wall clock, so windows still close.
+        """
+        clocks, heard = self.state.clocks, self.state.heard
+        if heard is None or any(partition not in clocks for partition in busy):
+            return None
+        if busy:
+            return min(clocks[partition] for partition in busy) - self._window.lateness
+        return min(now, max(clocks.values()) + now - heard) - self._window.lateness
+
+    def _forget(self, partition: str, limit: int) -> None:
+        """An event of a pane that ends by the limit is late, so it needs no id to be left out."""
+        for at in [at for at in self._keys if at[0] == partition]:
+            if at[1] + self._window.step <= limit:
+                del self._keys[at]

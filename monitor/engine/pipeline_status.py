@@ -1,0 +1,20 @@
+"""How reading is going."""
+
+from dataclasses import dataclass
+
+from monitor.config.settings import Mode
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    events: dict[str, int]
+    rejected: dict[str, int]
+    lost: int
+    lag: dict[str, int | None]
+    window_end: int | None
+    last_event: int | None
+    catching_up: bool
+    problem: str | None
+    mode: Mode
+    now: int
+    health: dict[str, float]  # more series, by name

@@ -1,0 +1,1 @@
+"""Decodes records of every supported format into batches."""

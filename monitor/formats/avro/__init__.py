@@ -1,0 +1,1 @@
+"""Avro, in container files and in the framing of a schema registry."""

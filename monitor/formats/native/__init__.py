@@ -1,0 +1,1 @@
+"""The fast decoder of fairmon's own JSON events."""

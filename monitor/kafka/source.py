@@ -1,0 +1,226 @@
+"""Read topics from the offsets that the caller keeps.
+
+Partitions are assigned by hand and nothing is committed, so read access is enough. A partition is
+named "topic:number". Every change and failure takes one path: drop the consumer, wait for a survey
+that began afterwards, check the positions against it, and make a new consumer.
+"""
+
+import logging
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from kafka import errors
+
+from monitor.config.kafka import KafkaSettings
+from monitor.kafka.consumer import Consumer
+from monitor.kafka.metadata import (
+    MetadataPoller,
+    PartitionLog,
+    TopicMetadata,
+    explain,
+    name_of,
+    partition_named,
+)
+
+log = logging.getLogger(__name__)
+
+LONGEST_WAIT = 1.0  # seconds, whatever the timeout
+REMINDER = 60.0  # seconds between log lines about one problem
+
+
+@dataclass(frozen=True)
+class Records:
+    partition: str
+    offsets: list[int]
+    ingested: list[int]  # Kafka's timestamps, in microseconds; <= 0 where there is none
+    values: list[bytes | None]
+    keys: list[bytes | None] = field(default_factory=list)  # if asked for
+
+
+@dataclass(frozen=True)
+class PartitionProgress:
+    position: int  # the next offset to read; it goes back when the log was replaced or cut
+    lag: int | None  # None while unknown
+
+
+@dataclass(frozen=True)
+class Poll:
+    records: list[Records]
+    progress: dict[str, PartitionProgress]  # of every partition known so far
+    # Offsets skipped since the last poll: out of retention, or in a damaged batch. A log that was
+    # replaced or cut is listed too, even with 0, as nobody can tell how much of it went unread.
+    lost: dict[str, int]
+    problem: str | None  # why something can't be read now, with the remedy
+
+
+class KafkaSource:
+    """For use from one thread. It retries for ever, and never raises for the broker's faults."""
+
+    def __init__(
+        self, settings: KafkaSettings, positions: Mapping[str, int], keyed: bool = False
+    ) -> None:
+        # It logs every retry of every connection. `problem` says the same once.
+        logging.getLogger("kafka").setLevel(logging.CRITICAL)
+        settings.client_options()  # a missing secret or certificate stops the start
+        self._settings, self._keyed = settings, keyed
+        self._positions = {
+            name: offset
+            for name, offset in positions.items()
+            if partition_named(name).topic in settings.topics
+        }
+        # After a restart, a partition with no stored offset is one that appeared meanwhile.
+        self._from_end = settings.start == "latest" and not self._positions
+        self._topic_ids: dict[str, str] = {}
+        self._paused: frozenset[str] = frozenset()
+        self._lost: dict[str, int] = {}
+        self._consumer: Consumer | None = None
+        self._assigned: dict[str, str] = {}  # the consumer's partitions, with their topic ids
+        self._dropped_at = 0.0
+        self._failure: str | None = None  # of the last fetch
+        self._logged: dict[str, float] = {}  # when each problem was last logged
+        self._warned = False
+        self._metadata = MetadataPoller(settings)
+
+    @property
+    def has_tried(self) -> bool:
+        """Until then, the only problem is that it is still connecting."""
+        return self._metadata.has_tried
+
+    def poll(self, timeout: float) -> Poll:
+        """Wait for records for up to `timeout` seconds, and at most one."""
+        deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
+        records: list[Records] = []
+        while True:
+            survey = self._metadata.latest
+            try:
+                self._follow(survey)
+                if self._consumer:
+                    records = self._read(self._consumer, max(0, deadline - time.monotonic()))
+                    break
+            except Exception as error:  # whatever it is, it is shown and tried again
+                self._recover(error)
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.02)
+        survey = self._metadata.latest
+        problem = survey.problem or self._failure
+        self._log(problem)
+        lost, self._lost = self._lost, {}
+        return Poll(records, self._progress(survey, problem), lost, problem)
+
+    def pause(self, partitions: Collection[str]) -> None:
+        """Pause exactly these partitions from now on. Their lag is still kept up to date."""
+        self._paused = frozenset(partitions)
+        if self._consumer:
+            self._consumer.pause(self._paused)
+
+    def close(self) -> None:
+        self._metadata.close()
+        self._drop()
+
+    def _drop(self) -> None:
+        if self._consumer:
+            self._consumer.close()
+        self._consumer = None
+        self._dropped_at = time.monotonic()
+
+    def _follow(self, survey: TopicMetadata) -> None:
+        """Keep the consumer on the partitions that the survey found."""
+        found = _topic_ids(survey)
+        if self._consumer and found != self._assigned:
+            self._drop()
+        if self._consumer or not found or survey.began < self._dropped_at:
+            return
+        for name in list(self._positions):
+            topic, number = partition_named(name)
+            if number >= survey.partitions.get(topic, number + 1):
+                self._lose(name, 0, "its topic was created again with fewer partitions")
+                del self._positions[name]
+        for name, partition_log in survey.logs.items():
+            self._positions[name] = self._start(name, partition_log)
+        self._topic_ids.update(found)
+        self._assigned = found
+        positions = {name: self._positions[name] for name in found}
+        self._consumer = Consumer(self._settings, positions, survey.api_version)
+        self._consumer.pause(self._paused)
+
+    def _start(self, name: str, found: PartitionLog) -> int:
+        position = self._positions.get(name)
+        if position is None:
+            if not self._from_end or name in self._topic_ids:
+                return found.first
+            position = self._metadata.first_ends.get(name, found.first)
+        if position > found.end or self._topic_ids.get(name, found.topic_id) != found.topic_id:
+            cause = f"the log that held offset {position} was replaced, with anything unread in it"
+            self._lose(name, found.first, f"{cause}; going on from offset {found.first}")
+            return found.first
+        if position < found.first:
+            cause = f"offsets {position} to {found.first - 1} fell out of retention unread"
+            self._lose(name, found.first - position, f"{cause}; keep the topic's records longer")
+            return found.first
+        return position
+
+    def _read(self, consumer: Consumer, timeout: float) -> list[Records]:
+        polled = consumer.poll(timeout)
+        self._positions.update(consumer.positions())
+        damaged: dict[str, int] = {}
+        for name, count in consumer.take_damaged():
+            damaged[name] = damaged.get(name, 0) + count
+        for name, count in damaged.items():
+            self._lose(name, count, f"skipped {count} damaged records; check the broker's disk")
+        if self._failure and self._assigned.keys() - self._paused <= consumer.ends().keys():
+            self._failure = None
+        return [
+            Records(
+                name,
+                [record.offset for record in records],
+                [record.timestamp * 1000 for record in records],
+                [record.value for record in records],
+                [record.key for record in records] if self._keyed else [],
+            )
+            for name, records in polled.items()
+        ]
+
+    def _recover(self, error: Exception) -> None:
+        self._drop()
+        if isinstance(error, errors.LogTruncationError):
+            for partition, common in error.divergent_offsets.items():
+                if common is not None:
+                    name = name_of(partition)
+                    self._lose(name, 0, f"the broker cut the log back to offset {common.offset}")
+                    self._positions[name] = common.offset
+        elif not isinstance(error, errors.OffsetOutOfRangeError):  # _start mends that
+            log.debug("A fetch failed", exc_info=error)
+            self._failure = explain(error, self._settings)
+
+    def _lose(self, name: str, count: int, cause: str) -> None:
+        self._lost[name] = self._lost.get(name, 0) + count
+        log.warning("Gap in partition %s: %s", name, cause)
+
+    def _progress(self, survey: TopicMetadata, problem: str | None) -> dict[str, PartitionProgress]:
+        lags = {}
+        if self._consumer and not problem and _topic_ids(survey) == self._assigned:
+            fetched = self._consumer.ends()
+            for name, found in survey.logs.items():
+                if name in fetched or name in self._paused:
+                    lags[name] = max(found.end, fetched.get(name, 0)) - self._positions[name]
+        return {
+            name: PartitionProgress(position, lags[name] if lags.get(name, -1) >= 0 else None)
+            for name, position in self._positions.items()
+        }
+
+    def _log(self, problem: str | None) -> None:
+        now = time.monotonic()
+        if problem is None:
+            if self._warned:
+                log.info("Reading from Kafka")
+            self._warned = False
+        elif self._metadata.has_tried and now - self._logged.get(problem, -REMINDER) >= REMINDER:
+            log.warning("Still trying: %s", problem)
+            self._logged[problem] = now
+            self._warned = True
+
+
+def _topic_ids(survey: TopicMetadata) -> dict[str, str]:
+    return {name: found.topic_id for name, found in survey.logs.items()}

@@ -1,0 +1,1 @@
+"""Gives items and users their groups, from events and catalogues."""

@@ -1,0 +1,105 @@
+"""Labels that come apart from the events: as they stand, or as they stood at each time."""
+
+from bisect import bisect_right, insort
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import itemgetter
+
+import numpy as np
+
+from monitor.core import limits
+from monitor.core.arrays import Hashes, Ints
+from monitor.core.batch import Batch, Coded
+from monitor.core.hashing import factorize, hash_runs, hash_texts
+from monitor.core.labels import Label, Labels
+from monitor.labels.catalog import Catalog
+
+_TIME = itemgetter(0)
+
+
+class LabelHistory:
+    """The labels of items, or of users, over time. One thread may add while others look up."""
+
+    def __init__(self, named: Sequence[str], thin: bool = False) -> None:
+        """With nothing `named`, it keeps the fields that look like groups.
+
+        `thin` keeps only the ends of a run of equal labels, so that memory follows the changes.
+        """
+        self.named, self._thin = named, thin
+        self._fields: dict[str, dict[int, list[tuple[int, Label]]]] = {}
+        self._distinct: dict[str, dict[Label, Label]] = {}
+        self._unlike_groups: set[str] = set()
+
+    def add(self, owner: str, time: int, labels: dict[str, Label | None]) -> None:
+        """None stands for a value that no group could have."""
+        key = int(hash_texts([owner])[0])
+        for name, label in labels.items():
+            if name in self._unlike_groups:
+                continue
+            distinct = self._distinct.setdefault(name, {(): ()})
+            if label is not None:
+                label = distinct.setdefault(label, label)
+            if label is None or (not self.named and len(distinct) > limits.GROUPS + 1):
+                self._unlike_groups.add(name)
+                self._fields.pop(name, None)
+                continue
+            past = self._fields.setdefault(name, {}).setdefault(key, [])
+            repeats = len(past) > 1 and past[-2][1] == past[-1][1] == label
+            if self._thin and repeats and time >= past[-1][0]:
+                past[-1] = (time, label)
+            else:
+                insort(past, (time, label))
+
+    def latest(self, owner: str) -> tuple[Label, ...]:
+        """For each attribute named."""
+        key = int(hash_texts([owner])[0])
+        pasts = (self._fields.get(name, {}).get(key) for name in self.named)
+        return tuple(past[-1][1] if past else () for past in pasts)
+
+    def columns(self, owners: Hashes, times: Ints) -> dict[str, Coded[Label]]:
+        pairs = list(zip(owners.tolist(), times.tolist(), strict=True))
+        return {
+            name: Coded.of(_as_of(pasts.get(owner), time) for owner, time in pairs)
+            for name, pasts in self._fields.copy().items()
+        }
+
+
+def _as_of(past: list[tuple[int, Label]] | None, time: int) -> Label:
+    at = bisect_right(past, time, key=_TIME) if past else 0
+    return past[at - 1][1] if past and at else ()
+
+
+def with_histories(batch: Batch, items: LabelHistory, users: LabelHistory) -> Batch:
+    """Give items and users the labels that they had at the list's time, where it has none."""
+    times = np.repeat(batch.time, np.diff(batch.offsets))
+    return replace(
+        batch,
+        labels=_filled(batch.labels, items.columns(batch.item, times)),
+        user_labels=_filled(batch.user_labels, users.columns(_user_ids(batch), batch.time)),
+    )
+
+
+def with_users(batch: Batch, users: Catalog | None) -> Batch:
+    """Give users their listed labels, where the event has none."""
+    if users is None:
+        return batch
+    rows = users.rows(_user_ids(batch))
+    columns = {name: users.labels(name, rows) for name in users.columns}
+    return replace(batch, user_labels=_filled(batch.user_labels, columns))
+
+
+def _user_ids(batch: Batch) -> Hashes:
+    """0 where the visitor is only the event's id, which could equal the id of some user."""
+    as_event = hash_runs(batch.visitor, batch.time.view(np.uint64), np.arange(len(batch) + 1))
+    return np.where(as_event == batch.key, np.uint64(0), batch.visitor)
+
+
+def _filled(own: Coded[Labels], columns: dict[str, Coded[Label]]) -> Coded[Labels]:
+    for name, column in columns.items():
+        codes, first = factorize((own.codes * len(column.values) + column.codes).view(np.uint64))
+        values = []
+        for had, code in zip(own.codes[first].tolist(), column.codes[first].tolist(), strict=True):
+            given = {name: column.values[code]} if column.values[code] else {}
+            values.append(tuple(sorted((given | dict(own.values[had])).items())))
+        own = Coded(codes, values)
+    return own

@@ -1,0 +1,74 @@
+"""The genres of a user's history and of a list's items, as calibration compares them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import fsum, inf, log2
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.errors import BadRecord
+from monitor.core.labels import normalise
+
+Mix = dict[str, float]  # shares by genre, which sum to 1
+Written = str | int | list[str | int] | dict[str, float]
+
+_SMOOTHING = 0.01  # keeps the divergence finite where the list lacks a genre (Steck 2018)
+WORST = -log2(_SMOOTHING)  # bits, for a list with none of the user's genres
+
+
+@dataclass(frozen=True)
+class GenreProfile:
+    """Item items[e] has the share shares[e] of the genre genres[e], which indexes `history`."""
+
+    history: Floats
+    known: Bools  # the items that have a genre, in the history or not
+    items: Ints
+    genres: Ints
+    shares: Floats
+
+    def counts(self, chosen: Bools) -> Floats:
+        """How many of the chosen items are of each genre of the history."""
+        counts = np.bincount(self.genres, self.shares * chosen[self.items], len(self.history))
+        return counts.astype(np.float64)
+
+
+def genre_profile(history: Mix | None, mixes: Sequence[Mix | None]) -> GenreProfile | None:
+    """None without a history, or if no item has a genre."""
+    if not (history and any(mixes)):
+        return None
+    index = {genre: at for at, genre in enumerate(history)}
+    entries = [
+        (item, index[genre], share)
+        for item, mix in enumerate(mixes)
+        for genre, share in (mix or {}).items()
+        if genre in index
+    ]
+    items, genres, shares = np.array(entries, np.float64).reshape(-1, 3).T
+    known = np.array([bool(mix) for mix in mixes])
+    own = np.array(list(history.values()))
+    return GenreProfile(own, known, items.astype(np.int64), genres.astype(np.int64), shares)
+
+
+def divergences(history: Floats, listed: Floats) -> Floats:
+    """Each genre's term of KL(history, the list's smoothed mix), in bits."""
+    return history * -np.log2((1 - _SMOOTHING) * listed / history + _SMOOTHING)
+
+
+def read_genres(written: Written) -> Mix | None:
+    """Read weights by genre, a list of genres, or text with `|` between them."""
+    if isinstance(written, dict):
+        weights = list(written.items())
+    else:
+        names = written if isinstance(written, list) else str(written).split("|")
+        weights = [(str(name), 1.0) for name in names]
+    if not all(0 <= weight < inf for _, weight in weights):
+        raise BadRecord("bad_field", "a genre's weight must be a number, 0 or more")
+    most = max((weight for _, weight in weights), default=0)
+    mix: Mix = {}
+    for name, weight in weights:
+        # A lesser weight is rounding residue, and dividing by it could overflow.
+        if weight > 1e-12 * most and (genre := normalise(name)):
+            mix[genre] = mix.get(genre, 0) + weight / most
+    total = fsum(mix.values())
+    return {genre: mix[genre] / total for genre in sorted(mix)} or None

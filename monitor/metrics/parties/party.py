@@ -1,0 +1,116 @@
+"""A party: several people who get one list between them. Measures and rerankers share this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from monitor.config.section import Section
+from monitor.core import limits
+from monitor.core.arrays import Bools, Floats
+from monitor.core.errors import BadRecord
+
+ByMember = dict[str, float | None]
+
+# Of the members' utilities, which lie along the last axis. A party that gets nothing scores 0 on
+# the two ratios, where they would be 0 / 0.
+FAIRNESS: dict[str, Callable[[Floats], Floats]] = {
+    "party_least_utility": lambda u: u.min(axis=-1),
+    "party_evenness": lambda u: 1 - u.var(axis=-1),
+    "party_jain_index": lambda u: _over(u.mean(axis=-1) ** 2, (u**2).mean(axis=-1)),
+    "party_min_max_ratio": lambda u: _over(u.min(axis=-1), u.max(axis=-1)),
+}
+
+
+@dataclass(frozen=True)
+class Party:
+    scores: Floats  # [item, member], from 0 to 1; each member has a score above 0
+    earlier: Floats | None = None  # [round, member]: utilities, oldest first; NaN where absent
+
+    @cached_property
+    def best(self) -> Floats:
+        """[length - 1, member]: the summed score of the member's own best list of that length."""
+        return np.sort(self.scores, axis=0)[::-1].cumsum(axis=0)
+
+    def utilities(self, top: int) -> Floats:
+        return np.asarray(np.minimum(1, self.scores[:top].sum(axis=0) / self.best[top - 1]))
+
+    def satisfaction(self, top: int) -> Floats:
+        """Each member's mean utility over the rounds that they took part in, with this one."""
+        assert self.earlier is not None
+        rounds = 1 + np.isfinite(self.earlier).sum(axis=0)
+        return np.asarray((np.nansum(self.earlier, axis=0) + self.utilities(top)) / rounds)
+
+
+class Proportionality(Section):
+    """A member likes the items that are among their own best."""
+
+    m: Annotated[int, Field(ge=1)] = 1
+    top_percent: Annotated[float, Field(ge=1, lt=100)] = 10  # so 0.1 for 10% is refused
+
+    def pleases(self, party: Party) -> Bools:
+        """[item, member]"""
+        return _among_best(party.scores, self.top_percent)
+
+
+class EnvyFreeness(Proportionality):
+    """A member has no envy over an item if they are among those who score it highest."""
+
+    top_percent: Annotated[float, Field(ge=1, lt=100)] = 25
+
+    def pleases(self, party: Party) -> Bools:
+        return _among_best(party.scores.T, self.top_percent).T
+
+
+def party_of(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None) -> Party | None:
+    """None unless every item has a score of 0 or more from each of two or more members."""
+    if not (len(rows) and rows[0]) or any(not row or row.keys() != rows[0].keys() for row in rows):
+        return None
+    members = sorted(rows[0])
+    scores = _table([row for row in rows if row], members)
+    if not (np.isfinite(scores).all() and scores.min() >= 0 and scores.any()):
+        return None
+    scores /= scores.max()  # so that no sum can overflow
+    caring = scores.any(axis=0)  # any list is as good as another to the rest
+    if caring.sum() < 2:
+        return None
+    earlier = None if rounds is None else _table(rounds, members)[:, caring]
+    if rounds and earlier is not None and np.isnan(earlier).all():
+        earlier = None  # they are about other people, or spell the ids another way
+    return Party(scores[:, caring], earlier)
+
+
+def read_member_scores(scores: ByMember) -> ByMember:
+    if len(scores) > limits.MEMBERS:
+        raise BadRecord("too_large", f"`member_scores` has more than {limits.MEMBERS} members")
+    return scores
+
+
+def read_rounds(rounds: list[ByMember]) -> list[ByMember]:
+    if len(rounds) > limits.ROUNDS:
+        raise BadRecord(
+            "too_large", f"`earlier_rounds` has more than {limits.ROUNDS}; send the latest"
+        )
+    # A producer's own division may round to a little over 1.
+    if not all(u is None or 0 <= u <= 1 + 1e-6 for each in rounds for u in each.values()):
+        raise BadRecord("bad_field", "a utility in `earlier_rounds` must be from 0 to 1")
+    return [{name: u and min(u, 1.0) for name, u in each.items()} for each in rounds]
+
+
+def _table(rows: Sequence[ByMember], members: list[str]) -> Floats:
+    cells = [list(map(row.get, members)) for row in rows]
+    return np.array(cells, np.float64).reshape(len(rows), len(members))
+
+
+def _among_best(scores: Floats, percent: float) -> Bools:
+    """Within each column. Ties share the better place, and a score of 0 is never among them."""
+    places = ceil(round(len(scores) * percent / 100, 9))
+    return np.asarray((scores >= np.sort(scores, axis=0)[-places]) & (scores > 0))
+
+
+def _over(numerator: Floats, denominator: Floats) -> Floats:
+    return numerator / np.where(denominator > 0, denominator, 1)

@@ -1,1 +1,0 @@
-"""Events, batches, settings and readings: the words that every other layer speaks."""

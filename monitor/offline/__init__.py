@@ -1,0 +1,1 @@
+"""Commands that read a finished log: replay, compare, backtest, validate and init."""

@@ -1,0 +1,213 @@
+"""How rules would have done on a log: as it is, and with a shift injected at several times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.errors import InputError
+from monitor.core.labels import normalise
+from monitor.core.times import DAY, SECOND, format_time
+from monitor.engine.engine import Engine
+from monitor.metrics.sums import EXPOSURE, WHOLE_LISTS
+from monitor.metrics.view import View
+from monitor.offline.baselines import learn_baselines
+from monitor.offline.injection import Injection
+from monitor.offline.replay import Progress, checked_batches
+from monitor.rules.alerts import Alert
+from monitor.rules.rule import Rule
+from monitor.sources.labels.catalog import read_catalog
+from monitor.sources.logs import Log, read_logs
+from monitor.sources.selection import Selection
+from monitor.windows.tally import Tally
+
+_HORIZON = DAY  # how long a rule gets to find a shift, or three windows if that is longer
+
+
+@dataclass
+class InjectedShift:
+    attribute: str
+    group: str
+    share: float  # of exposure, as recorded
+    shifted_share: float
+
+
+@dataclass
+class RuleResult:
+    rule: str
+    alerts: int = 0
+    alerts_per_week: float = 0.0
+    firing_share: float = 0.0  # of the log's time
+    judged_share: float = 0.0  # of the windows
+    shift: InjectedShift | None = None
+    # One for each trial that began while the rule was quiet and able to judge; None if missed.
+    delays_seconds: list[float | None] = field(default_factory=list)
+    median_delay_seconds: float | None = None  # None unless most trials found the shift
+
+
+@dataclass
+class Backtest:
+    start: str
+    end: str
+    injected_at: list[str]
+    rules: list[RuleResult]
+
+
+@dataclass
+class _Trial:
+    start: int
+    engine: Engine
+    injection: Injection
+    waiting: set[str]  # the rules that have yet to find it
+
+
+def backtest(
+    selection: Selection | Sequence[Path],
+    settings: Settings,
+    shift: float = 0.08,
+    target: tuple[str, str] | None = None,
+    trials: int = 5,
+    progress: Progress = lambda stage, fraction: None,
+) -> Backtest:
+    catalog = read_catalog(settings)
+    engine = Engine(settings, catalog)
+    learn_baselines(engine)
+    with read_logs(selection, settings, progress) as log:
+        recorded = _overall(engine, checked_batches(log, catalog, progress))
+        engine.add_default_rules(recorded.attributes)
+        rules = [evaluator.rule for evaluator in engine.evaluators.values()]
+        targets = {rule.name: _target(rule, recorded, target) for rule in rules}
+        shifts = {t: _calibrate(engine, log, recorded, t, shift) for t in {*targets.values()} if t}
+        results = {n: RuleResult(n, shift=shifts[t][1] if t else None) for n, t in targets.items()}
+        injections = {name: shifts[each][0] for name, each in targets.items() if each}
+        times = _times(log, settings, rules, trials)
+        _run(engine, log, injections, times, results, progress)
+    for result in results.values():
+        delays = [float("inf") if delay is None else delay for delay in result.delays_seconds]
+        if delays and median(delays) < float("inf"):
+            result.median_delay_seconds = median(delays)
+    start, end, *injected = map(format_time, (log.start, log.end, *times))
+    return Backtest(start, end, injected, list(results.values()))
+
+
+def _overall(engine: Engine, batches: Iterator[Batch]) -> View:
+    overall = Tally()
+    for batch in batches:
+        overall.add(Tally(engine.tallier.total(batch).tables))
+    return View(overall, engine.labeller)
+
+
+def _shares(view: View, attribute: str) -> dict[str, float]:
+    sums = view.sums((), attribute)
+    exposure = sums[EXPOSURE].sum(axis=1).tolist()
+    return {g: e / sum(exposure) for g, e in zip(sums.groups, exposure, strict=True) if e}
+
+
+def _target(rule: Rule, view: View, chosen: tuple[str, str] | None) -> tuple[str, str] | None:
+    """The group chosen, or the rule's own, or else the second largest."""
+    if chosen:
+        names = {normalise(name): name for name in view.attributes}
+        attribute, group = names.get(normalise(chosen[0]), ""), normalise(chosen[1])
+        if group not in _shares(view, attribute):
+            known = ", ".join(f"{a}={g}" for a in view.attributes for g in _shares(view, a))
+            raise InputError(f"--group: no shown item has {'='.join(chosen)}. The log has {known}.")
+        return attribute, group
+    for attribute in [rule.attribute] if rule.attribute else view.attributes:
+        shares = _shares(view, attribute)
+        if len(shares) > 1:
+            second = sorted(shares, key=lambda name: -shares[name])[1]
+            return attribute, rule.settings.group if rule.settings.group in shares else second
+    return None
+
+
+def _calibrate(
+    engine: Engine, log: Log, recorded: View, target: tuple[str, str], shift: float
+) -> tuple[Injection, InjectedShift]:
+    """Find the share of visitors that gives the shift, or as much of it as the lists allow."""
+    attribute, group = target
+    share = _shares(recorded, attribute)[group]
+    if recorded.sums((), None).count(WHOLE_LISTS):
+        batches = (Injection(*target).apply(batch, engine.labeller) for batch in log.batches())
+        most = share - _shares(_overall(engine, batches), attribute).get(group, 0.0)
+        shift = min(shift, most)
+        visitors = shift / most if most > 0 else 0.0
+    else:
+        shift = min(shift, share)
+        visitors = shift / (share * (1 - share + shift))
+    return Injection(*target, visitors), InjectedShift(*target, share, share - shift)
+
+
+def _times(log: Log, settings: Settings, rules: list[Rule], trials: int) -> list[int]:
+    """Spread over the log, once the rules have had time to learn."""
+    span, step = log.end - log.start, settings.window.step
+    learning = (
+        r.settings.baseline for r in rules if r.settings.change and not r.settings.baseline_log
+    )
+    needs = (settings.window.size, *learning)
+    first = log.start + step + max((n for n in needs if n < 0.8 * span), default=span // 4)
+    times = (first + (log.end - first) * n // (trials + 1) for n in range(trials))
+    return sorted({time - time % step + step for time in times if time + step < log.end})
+
+
+def _run(
+    engine: Engine,
+    log: Log,
+    injections: dict[str, Injection],
+    times: list[int],
+    results: dict[str, RuleResult],
+    progress: Progress,
+) -> None:
+    step, upcoming, running = engine.window.step, list(times), list[_Trial]()
+    horizon = max(_HORIZON, 3 * engine.window.size)
+    span = log.end // step * step + step - log.start // step * step
+    windows = 0
+
+    def advance(watermark: int) -> None:
+        nonlocal windows
+        last = engine.window.end
+        for moved in engine.advance(watermark):
+            windows += 1
+            fired = _fired(moved.events)
+            for name, evaluator in engine.evaluators.items():
+                results[name].alerts += name in fired
+                if evaluator.memory.since is not None:
+                    results[name].firing_share += (moved.end - (last or moved.end - step)) / span
+            last = moved.end
+            for trial in running:
+                trial.waiting -= fired  # it would have fired anyway, so the trial shows nothing
+                for shifted in trial.engine.advance(moved.end):
+                    for name in trial.waiting & _fired(shifted.events):
+                        trial.waiting.remove(name)
+                        results[name].delays_seconds.append((shifted.end - trial.start) / SECOND)
+            for trial in [t for t in running if not t.waiting or moved.end >= t.start + horizon]:
+                running.remove(trial)
+                for name in trial.waiting:
+                    results[name].delays_seconds.append(None)
+
+    for batch in log.batches():
+        for part in batch.by_time(step):
+            time = int(part.time[0])
+            while upcoming and upcoming[0] <= time:
+                advance(start := upcoming.pop(0))
+                able = {r.name for r in engine.snapshot().rules if r.state == "ok"}
+                for injection in set(injections.values()):
+                    waiting = {n for n, each in injections.items() if each == injection} & able
+                    running.append(_Trial(start, engine.fork(), injection, waiting))
+            advance(time)
+            engine.add(engine.tallier.panes(part))
+            for trial in running:
+                trial.engine.add(engine.tallier.panes(trial.injection.apply(part, engine.labeller)))
+            progress("Backtesting", (time - log.start) / span)
+    advance(log.end + step)
+    for trial in running:
+        for name in trial.waiting:
+            results[name].delays_seconds.append(None)
+    for name, result in results.items():
+        result.alerts_per_week = result.alerts * 7 * DAY / span
+        result.judged_share = engine.evaluators[name].judged / max(1, windows)
+
+
+def _fired(events: Sequence[object]) -> set[str]:
+    return {each.rule for each in events if isinstance(each, Alert) and each.state == "firing"}

@@ -1,0 +1,12 @@
+"""Baselines from reference logs."""
+
+from monitor.engine.engine import Engine
+from monitor.sources.logs import read_logs
+
+
+def learn_baselines(engine: Engine) -> None:
+    """A rule that was restored, or has learned already, keeps the baseline that it has."""
+    for name, evaluator in engine.evaluators.items():
+        if (path := evaluator.rule.settings.baseline_log) and not evaluator.restored:
+            with read_logs([path], engine.settings, lambda stage, fraction: None) as reference:
+                engine.learn(name, reference.batches())

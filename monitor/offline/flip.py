@@ -1,0 +1,52 @@
+"""Wrong labels, to lay over recorded traffic."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.core.arrays import Floats
+from monitor.core.batch import Batch, Coded
+from monitor.core.hashing import hash_runs
+from monitor.core.labels import Labels, normalise
+from monitor.core.lists import Lists
+from monitor.labels.labeller import Labeller
+from monitor.rerank.reranker import OnlineReranker
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A share of the items of some groups take another's label, and keep it in every list."""
+
+    attribute: str
+    share: float
+    sources: tuple[str, ...]
+    targets: tuple[str, ...]  # each item draws one, other than its own
+    seed: int = 0
+
+    def apply(self, batch: Batch, labeller: Labeller) -> Batch:
+        labelled = labeller.label(Lists(batch, labeller.settings), [self.attribute])[self.attribute]
+        hit, which = self._draw(batch, 0) < self.share, self._draw(batch, 1)
+        codes, values = batch.labels.codes.copy(), list(batch.labels.values)
+        for at, group in enumerate(labelled.groups):
+            others = [each for each in self.targets if each != group and group in self.sources]
+            flipped = hit & (labelled.mix[labelled.codes, at] > 0.5)
+            for index, target in enumerate(others):
+                codes[flipped & (np.floor(which * len(others)) == index)] += len(values)
+                values += [self._relabelled(each, target) for each in batch.labels.values]
+        return replace(batch, labels=Coded(codes, values).take(slice(None)))
+
+    def _draw(self, batch: Batch, stream: int) -> Floats:
+        seeds = np.full(len(batch.item), 2 * self.seed + stream + 1, np.uint64)
+        return (hash_runs(seeds, batch.item, np.arange(len(seeds) + 1)) >> np.uint64(11)) / 2.0**53
+
+    def _relabelled(self, labels: Labels, group: str) -> Labels:
+        return tuple(sorted({**dict(labels), normalise(self.attribute): ((group, 1.0),)}.items()))
+
+
+def served(reranker: OnlineReranker, seen: Batch, true: Batch) -> Batch:
+    """The true lists, in the order that the reranker gives to the lists as it sees them."""
+    rows = np.arange(len(true.item))
+    for start, decision in zip(true.offsets, reranker.decide(seen), strict=False):
+        if decision.order is not None:
+            rows[start : start + len(decision.order)] = start + decision.order
+    return true.reordered(rows)

@@ -1,0 +1,130 @@
+"""Chosen settings as YAML with comments."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from pydantic import SecretStr
+
+from monitor.core.times import format_duration, format_time
+from monitor.offline.init import Choice
+
+_PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][a-z0-9_]*", re.I)
+_CHOSEN = {"attributes", "k", "window", "slices", "rules"}
+_NAMED = 4  # groups in a comment
+
+
+def settings_text(choice: Choice, folder: Path | None) -> str:
+    """Paths are relative to `folder`, or absolute where it isn't known."""
+    sections = (_opening, _attributes, _window, _slices, _rules)
+    parts = [list(section(choice)) for section in sections]
+    parts[1:1] = _given(choice, folder)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+
+
+def _text(text: str) -> str:
+    """On one line, and safe in a key, a value or a comment."""
+    if _PLAIN.fullmatch(text):
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
+
+
+def _opening(choice: Choice) -> Iterator[str]:
+    log = choice.log
+    more = f" and {len(log.inputs) - 1} more" if len(log.inputs) > 1 else ""
+    yield f"# Settings for {_text(Path(log.inputs[0].name).name)}{more}, written by `fairmon init`."
+    span = f" from {format_time(log.start)[:19]}Z to {format_time(log.end)[:19]}Z"
+    span = ", with no times" if log.timeless else span
+    yield f"# Events: {log.accepted:,}{span}. Rejected: {log.rejected.total():,}."
+    yield "# Use them with: fairmon replay LOG --config THIS_FILE"
+
+
+def _given(choice: Choice, folder: Path | None) -> Iterator[list[str]]:
+    def written(value: object) -> object:
+        if isinstance(value, Path):
+            return (
+                os.path.relpath(value.parent.resolve() / value.name, folder.resolve())
+                if folder
+                else str(value.absolute())
+            )
+        if isinstance(value, dict):
+            return {k: written(v) for k, v in value.items() if not isinstance(v, SecretStr)}
+        return list(map(written, value)) if isinstance(value, list) else value
+
+    comments = {
+        "input": "# How to read the log.",
+        "catalog": f"# Labels by item id. It lists {choice.listed:.0%} of the items in the log.",
+    }
+    for name, value in choice.settings.model_dump(exclude=_CHOSEN, exclude_defaults=True).items():
+        text = yaml.safe_dump({name: written(value)}, allow_unicode=True, sort_keys=False)
+        yield [*filter(None, [comments.get(name)]), text.rstrip()]
+    if choice.survey.negative and choice.settings.relevance.transform == "none":
+        yield [
+            "# Lists with a negative score are left out of the measures that need scores.",
+            "# If the scores are logits, use:",
+            "# relevance: {transform: sigmoid}",
+        ]
+
+
+def _attributes(choice: Choice) -> Iterator[str]:
+    yield "# The groups to compare. Keep those that matter to you. A group is due its share of"
+    yield "# the reference: the catalog, each list's candidates, or shares like {f: 0.5, m: 0.5}."
+    if not choice.attributes:
+        yield "# No usable labels were found. Run `fairmon init` again with --catalog FILE."
+    else:
+        yield "attributes:"
+    for name, (groups, reference) in choice.attributes.items():
+        largest = sorted(groups, key=lambda group: (-groups[group], group))[:_NAMED]
+        listed = ", ".join(f"{_text(_short(group))} {groups[group]:.0%}" for group in largest)
+        yield f"  # {len(groups)} groups: {listed}{' and others' * (len(groups) > _NAMED)}"
+        if not reference:
+            yield "  # Rows stand alone, so parity needs a catalogue or fixed shares as reference."
+        yield f"  {_text(name)}: {{{f'reference: {reference}' if reference else ''}}}"
+    for name, reason in choice.left_out.items():
+        yield f"  # {_text(name)} is left out: {reason}."
+
+
+def _short(group: str) -> str:
+    return group if len(group) <= 20 else group[:8] + "..."
+
+
+def _window(choice: Choice) -> Iterator[str]:
+    yield "# How many positions from the top count as exposure."
+    yield f"k: {choice.k}"
+    if choice.log.timeless:
+        return
+    yield ""
+    yield f"# Rules judge a moving window. A typical one holds {choice.lists:,} events."
+    if not choice.enough:
+        yield "# That is few, so rules may be unable to decide. A longer log would help."
+    kept = choice.settings.window.model_dump(exclude={"size", "step"}, exclude_defaults=True)
+    window = {"size": format_duration(choice.size), "step": format_duration(choice.step), **kept}
+    yield f"window: {{{', '.join(f'{key}: {value}' for key, value in window.items())}}}"
+
+
+def _slices(choice: Choice) -> Iterator[str]:
+    if choice.slices:
+        yield "# Parts of the traffic that are also measured by themselves."
+        yield f"slices: [{', '.join(map(_text, choice.slices))}]"
+
+
+def _rules(choice: Choice) -> Iterator[str]:
+    if choice.log.timeless:
+        yield "# Rules need many lists. For one list, read the measures."
+    elif not choice.attributes:
+        return
+    else:
+        yield "# A parity rule fires when the worst-off group surely gets under 80% of what the"
+        yield "# best-off gets, each against its due. A shift rule fires when a group's share of"
+        yield "# exposure moves by 4 points from its level in the first `baseline` of traffic."
+    yield "rules: []" if choice.log.timeless else "rules:"
+    shift = f"change: 0.04, baseline: {format_duration(choice.baseline)}"
+    for name, (_, reference) in () if choice.log.timeless else choice.attributes.items():
+        kinds = [("parity", "exposure_parity", "below: 0.8")] if reference else []
+        for kind, metric, limit in [*kinds, ("shift", "exposure_share", shift)]:
+            yield f"  - name: {_text(f'{name}_{kind}')}"
+            yield f"    metric: {metric}"
+            yield f"    attribute: {_text(name)}"
+            yield from (f"    {part}" for part in limit.split(", "))

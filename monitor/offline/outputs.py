@@ -1,0 +1,129 @@
+"""A replay that also writes files for people and for other tools."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from monitor.config.settings import Settings
+from monitor.core.arrays import Ints
+from monitor.core.errors import InputError
+from monitor.core.times import format_time
+from monitor.engine.engine import ClosedWindow, Engine
+from monitor.engine.history import accumulate
+from monitor.export.files import text_file
+from monitor.export.openmetrics import backfill_writer
+from monitor.export.prometheus import Sample
+from monitor.export.samples import snapshot_samples
+from monitor.export.windows import Row, rows, table_writer
+from monitor.metrics.view import View
+from monitor.offline.evidence import Recorder, gather
+from monitor.offline.public import public_settings
+from monitor.offline.replay import Observer, Progress, Replay, quiet, replay_log
+from monitor.report.audit import render_report
+from monitor.sources.labels.catalog import read_catalog
+from monitor.sources.logs import read_logs
+from monitor.sources.selection import Selection
+from monitor.windows.tally import Tally
+
+
+@dataclass(frozen=True)
+class Outputs:
+    report: Path | None = None
+    public: bool = False  # of the report
+    readings: Path | None = None
+    reranked: Path | None = None
+    openmetrics: Path | None = None
+    job: str = "fairmon"
+    config: Path | None = None  # the settings file, which none of them may replace
+
+
+def replay_with(
+    selection: Selection,
+    settings: Settings,
+    outputs: Outputs,
+    progress: Progress = quiet,
+    observers: Iterable[Observer] = (),
+) -> Replay:
+    _check(selection, settings, outputs)
+    catalog = read_catalog(settings)
+    engine, watching = Engine(settings, catalog), list(observers)
+    with ExitStack() as stack:  # files are opened first, so that a bad name fails at once
+        if outputs.readings:
+            watching.append(by_window(stack.enter_context(table_writer(outputs.readings))))
+        if outputs.openmetrics:
+            writer = backfill_writer(outputs.openmetrics, settings.window.step, outputs.job)
+            watching.append(_backfill(stack.enter_context(writer)))
+        served = stack.enter_context(text_file(outputs.reranked)) if outputs.reranked else None
+        page = stack.enter_context(text_file(outputs.report)) if outputs.report else None
+        keep = {"names": page and not outputs.public, "checksums": page, "events": served}
+        log = read_logs(selection, settings, progress, keep={k for k, v in keep.items() if v})
+        stack.enter_context(log)
+        recorder = Recorder(log, settings)
+        watching += [recorder.follow] if page and not outputs.public else []
+        result = replay_log(
+            log, engine, progress, watching, _event_writer(served) if served else None
+        )
+        if page:
+            shown = result
+            if outputs.public:
+                engine = Engine(public_settings(log, engine, result), catalog)
+                shown = replay_log(log, engine, progress, [recorder.follow])
+            page.write(
+                render_report(gather(log, engine, shown, recorder, outputs.public, progress))
+            )
+    return result
+
+
+def by_window(write: Callable[[Iterable[Row]], None]) -> Observer:
+    def observe(engine: Engine, moved: ClosedWindow) -> None:
+        readings = View(engine.window.total.served, engine.labeller).readings(engine.measures)
+        write(rows(format_time(moved.end - engine.window.size), format_time(moved.end), readings))
+
+    return observe
+
+
+def _check(selection: Selection, settings: Settings, outputs: Outputs) -> None:
+    if outputs.public and not outputs.report:
+        raise InputError("--public is a form of the report. Add --report FILE.")
+    if outputs.reranked and not any(rule.rerank for rule in settings.rules or ()):
+        raise InputError("--reranked: no rule has a reranker. Add `rerank: true` to one.")
+    labels = (source.path for source in (settings.catalog, settings.users) if source)
+    inputs = (
+        *selection.paths,
+        outputs.config,
+        *labels,
+        *(r.baseline_log for r in settings.rules or ()),
+    )
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(
+        None, (outputs.report, outputs.readings, outputs.reranked, outputs.openmetrics)
+    ):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is already an input or an output. Name another file.")
+        taken.add(path.resolve())
+
+
+def _backfill(write: Callable[[int, Iterable[Sample]], None]) -> Observer:
+    totals = Tally()
+
+    def observe(engine: Engine, moved: ClosedWindow) -> None:
+        accumulate(totals, engine, moved)
+        most = engine.settings.server.max_series
+        write(moved.end, snapshot_samples(engine.snapshot(), totals, most))
+
+    return observe
+
+
+def _event_writer(file: IO[str]) -> Callable[[bytes, Ints], None]:
+    def write(text: bytes, order: Ints) -> None:
+        event = msgspec.json.decode(text)
+        for position, item in enumerate(event["items"], 1):
+            item["original_position"] = item.get("original_position") or position
+        event["items"] = [event["items"][index] for index in order.tolist()]
+        file.write(msgspec.json.encode(event).decode() + "\n")
+
+    return write

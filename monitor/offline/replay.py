@@ -1,0 +1,118 @@
+"""Runs the engine over a log."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.errors import InputError, Reason
+from monitor.core.reading import Reading
+from monitor.core.times import format_time
+from monitor.engine.engine import ClosedWindow, Engine
+from monitor.labels.catalog import Catalog
+from monitor.metrics.feedback.position_bias import attention_weights
+from monitor.metrics.view import View
+from monitor.offline.baselines import learn_baselines
+from monitor.offline.what_if import WhatIf, WhatIfResult, Write
+from monitor.rules.alerts import Alert, RuleStatus
+from monitor.sources.labels.catalog import read_catalog
+from monitor.sources.logs import Log, read_logs
+from monitor.sources.selection import Selection
+from monitor.windows.tally import Tally
+
+Progress = Callable[[str, float], None]
+Observer = Callable[[Engine, ClosedWindow], None]  # called after each step of the window
+
+
+def quiet(stage: str, fraction: float) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass
+class Replay:
+    """What `fairmon replay --json` prints."""
+
+    events: dict[str, int]
+    rejected: Counter[Reason]
+    rejected_examples: list[str]
+    start: str | None  # None for a single list that has no time
+    end: str | None
+    overall: list[Reading]
+    alerts: list[Alert] = field(default_factory=list)
+    rules: list[RuleStatus] = field(default_factory=list)  # at the end of the log
+    judged: dict[str, float] = field(default_factory=dict)  # each rule's share of the windows
+    what_if: WhatIfResult | None = None
+    feedback: dict[str, int] | None = None  # what named a ranking, by whether it was found there
+    attention: dict[str, object] | None = None  # the setting that fits position_bias
+
+
+def replay(
+    selection: Selection | Sequence[Path],
+    settings: Settings,
+    progress: Progress = quiet,
+    observers: Sequence[Observer] = (),
+) -> Replay:
+    engine = Engine(settings, read_catalog(settings))
+    with read_logs(selection, settings, progress) as log:
+        return replay_log(log, engine, progress, observers)
+
+
+def replay_log(
+    log: Log,
+    engine: Engine,
+    progress: Progress = quiet,
+    observers: Sequence[Observer] = (),
+    write: Write | None = None,
+) -> Replay:
+    """`write` gets each list as it would have been served."""
+    learn_baselines(engine)
+    reranks = any(evaluator.rule.algorithm for evaluator in engine.evaluators.values())
+    what_if = WhatIf(engine, write) if reranks else None
+    overall, alerts, windows = Tally(), list[Alert](), 0
+    batches = checked_batches(log, engine.labeller.catalog, progress)
+    for watermark in engine.feed(what_if.queued(batches) if what_if else batches):
+        for moved in engine.advance(watermark):
+            windows += 1
+            overall.add(moved.pane.served)
+            overall.bound(engine.settings.window.max_items)
+            alerts += [event for event in moved.events if isinstance(event, Alert)]
+            for observe in observers:
+                observe(engine, moved)
+            if what_if:
+                what_if.follow(moved)
+    rejected = log.rejected.total()
+    readings = View(overall, engine.labeller).readings(engine.measures)
+    weights = attention_weights(readings)
+    return Replay(
+        {"accepted": log.accepted, "rejected": rejected, "duplicate": log.duplicate, "late": 0}
+        | ({"ignored": log.ignored} if log.ignored else {}),
+        log.rejected,
+        log.examples,
+        None if log.timeless else format_time(log.start),
+        None if log.timeless else format_time(log.end),
+        readings,
+        alerts,
+        engine.snapshot().rules,
+        {name: evaluator.judged / max(1, windows) for name, evaluator in engine.evaluators.items()},
+        what_if.result() if what_if else None,
+        log.feedback or None,
+        {"model": "custom", "weights": weights} if weights else None,
+    )
+
+
+def checked_batches(log: Log, catalog: Catalog | None, progress: Progress) -> Iterator[Batch]:
+    done, listed = 0, False
+    for batch in log.batches():
+        listed = listed or catalog is None or bool((catalog.rows(batch.item) >= 0).any())
+        yield batch
+        done += len(batch)
+        progress("Measuring", min(1.0, done / log.accepted))
+    progress("Measuring", 1.0)
+    if catalog and not listed:
+        raise InputError(
+            f"No item of the log is in the catalogue: the log has ids such as {log.example_item!r}"
+            f", and the catalogue such as {catalog.example_item!r}. Check catalog.id and, for a "
+            "table, input.fields.item."
+        )

@@ -1,0 +1,169 @@
+"""Says what a log holds, and what can be measured and judged in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from monitor.config.formats import CatalogSettings
+from monitor.config.settings import Settings, WindowSettings
+from monitor.core.arrays import Hashes
+from monitor.core.errors import InputError, Reason
+from monitor.core.files import Input
+from monitor.core.reading import Reading, Status
+from monitor.core.times import format_time
+from monitor.engine.engine import ClosedWindow, Engine
+from monitor.labels.catalog import Catalog
+from monitor.metrics.measure import Measure
+from monitor.offline.replay import Progress, quiet, replay_log
+from monitor.offline.survey import Survey, event_fields, quantile
+from monitor.sources.labels.catalog import read_catalog
+from monitor.sources.labels.nearby import possible_catalogs
+from monitor.sources.logs import read_logs
+from monitor.sources.selection import Selection
+
+_MATCHING = 0.5  # of a log's items, for a table nearby to count as its catalogue
+_NO_LABELS = "no item has a label; add `groups` to the events, or name a catalogue"
+_LEARNING = "it was still learning its baseline, or waiting for a full window"
+
+
+@dataclass
+class Attribute:
+    name: str
+    coverage: float  # the share of the items that have a label
+    groups: dict[str, float]  # their shares of the labelled items, largest first
+
+
+@dataclass
+class Possibility:
+    metric: str
+    attribute: str | None
+    status: Status
+    reason: str | None
+
+
+@dataclass
+class Judgement:
+    rule: str
+    judged: float  # the share of windows in which it could decide
+    reason: str | None  # the commonest, for the other windows
+
+
+@dataclass
+class Validation:
+    """What `fairmon validate --json` prints."""
+
+    inputs: list[Input]
+    sample: int | None  # the bound on the records read from a topic
+    events: dict[str, int]
+    rejected: Counter[Reason]
+    rejected_examples: list[str]
+    start: str | None  # None for single lists without times
+    end: str | None
+    fields: dict[str, float]  # of JSON events: the share of a sample in which each is set
+    lengths: dict[str, int] | None  # None where every row stands alone
+    shown: dict[str, int]  # the last position shown
+    scored: float  # the share of the items that have a score
+    in_catalog: float | None
+    nearby_catalog: str | None
+    attributes: list[Attribute]
+    measures: list[Possibility]
+    rules: list[Judgement] | None
+
+
+def validate(
+    selection: Selection, settings: Settings, judge: bool, progress: Progress = quiet
+) -> Validation:
+    """`judge` also runs the rules, window by window."""
+    catalog = read_catalog(settings)
+    Engine(settings, catalog)  # refuses rules that could never work
+    engine = Engine(_for_judging(settings) if judge else _for_measuring(settings), catalog)
+    survey, reasons = Survey(engine.labeller), defaultdict[str, Counter[str]](Counter)
+
+    def note_reasons(engine: Engine, moved: ClosedWindow) -> None:
+        for name, evaluator in engine.evaluators.items():
+            if (verdict := evaluator.memory.verdict).blind or verdict.learning:
+                reasons[name][verdict.blind or _LEARNING] += 1
+
+    with read_logs(selection, settings, progress, {"sample"}) as log:
+        for batch in log.batches():
+            survey.add(batch)
+            progress("Surveying", survey.lists / log.accepted)
+        result = replay_log(log, engine, progress, [note_reasons])
+    fields, _ = event_fields(log.sample)
+    possible = [] if catalog else possible_catalogs(selection.paths, settings)
+    nearby = matching_catalog(possible, survey.some_items, settings)
+    items = max(1, survey.items)
+    rules = [
+        Judgement(name, share, next((why for why, _ in reasons[name].most_common(1)), None))
+        for name, share in result.judged.items()
+    ]
+    return Validation(
+        log.inputs,
+        selection.sample if selection.topics else None,
+        result.events,
+        result.rejected,
+        result.rejected_examples,
+        None if log.timeless else format_time(log.start),
+        None if log.timeless else format_time(log.end),
+        {name: count / fields["time"] for name, count in fields.items()},
+        _spread(survey.lengths) if survey.whole else None,
+        _spread(survey.shown),
+        survey.scored / items,
+        survey.listed / items if catalog else None,
+        str(nearby[0]) if nearby else None,
+        [_attribute(name, groups.items, items) for name, groups in survey.attributes.items()],
+        list(_possibilities(engine.measures, result.overall)),
+        rules if judge else None,
+    )
+
+
+def matching_catalog(
+    paths: Sequence[Path], items: Hashes, settings: Settings
+) -> tuple[Path, Catalog, float] | None:
+    """Of these tables, the one with labels that lists the largest share of the items."""
+    found = []
+    for path in paths if len(items) else ():
+        with suppress(InputError):
+            catalog = read_catalog(
+                settings.model_copy(update={"catalog": CatalogSettings(path=path)})
+            )
+            if catalog and catalog.columns:
+                found.append((path, catalog, float((catalog.rows(items) >= 0).mean())))
+    best = max(found, key=lambda each: each[2], default=None)
+    return best if best and best[2] >= _MATCHING else None
+
+
+def _for_judging(settings: Settings) -> Settings:
+    rules = settings.rules and [rule.model_copy(update={"rerank": None}) for rule in settings.rules]
+    return settings.model_copy(update={"rules": rules})
+
+
+def _for_measuring(settings: Settings) -> Settings:
+    """Only the whole log's readings are wanted, so few windows will do."""
+    window = WindowSettings.model_validate({"size": "1d", "step": "1d"})
+    return settings.model_copy(update={"rules": [], "window": window})
+
+
+def _spread(counts: Counter[int]) -> dict[str, int]:
+    return {"least": min(counts), "median": quantile(counts, 0.5), "most": max(counts)}
+
+
+def _attribute(name: str, groups: dict[str, float], items: int) -> Attribute:
+    total = sum(groups.values())
+    ordered = sorted(groups.items(), key=lambda entry: (-entry[1], entry[0]))
+    return Attribute(name, total / items, {group: size / total for group, size in ordered})
+
+
+def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable[Possibility]:
+    """A measure by group is as possible as its best group's reading."""
+    ranks = ["ok", "low_sample", "undefined"]
+    for measure in measures:
+        pooled = [r for r in readings if r.metric == measure.name and not r.slice]
+        if not pooled:
+            yield Possibility(measure.name, None, "undefined", _NO_LABELS)
+        for attribute in dict.fromkeys(r.attribute for r in pooled):
+            own = (r for r in pooled if r.attribute == attribute)
+            best = min(own, key=lambda r: ranks.index(r.status))
+            yield Possibility(measure.name, attribute, best.status, best.reason or best.note)

@@ -1,0 +1,115 @@
+"""What would have been served, had the rerankers been enforced over a log."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from monitor.core.arrays import Ints
+from monitor.core.batch import Batch
+from monitor.core.lists import Lists
+from monitor.core.own_order import own_order
+from monitor.core.reading import Reading
+from monitor.engine.engine import ClosedWindow, Engine
+from monitor.metrics.view import View
+from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.alerts import EngagementChange
+from monitor.windows.tally import Tally
+
+Write = Callable[[bytes, Ints], None]  # takes an event as recorded, and its items' new order
+
+
+@dataclass
+class Engagement:
+    rule: str
+    start: str
+    end: str | None = None
+
+
+@dataclass
+class WhatIfResult:
+    reranked: int
+    min_quality: float  # of the reranked lists; 1 if there were none
+    mean_quality: float
+    engagements: list[Engagement]
+    overall: list[Reading]
+    held_back: dict[str, str] = field(default_factory=dict)  # by rule, the latest reason
+
+
+class WhatIf:
+    """Rules engage on the ranker's own order, which no reranking changes, so the engine that
+    judges the log as recorded also tells when they would have engaged."""
+
+    def __init__(self, engine: Engine, write: Write | None = None) -> None:
+        self._engine, self._write = engine, write
+        self._reranker = OnlineReranker(engine.settings, engine.labeller.catalog)
+        self._waiting: deque[Batch] = deque()
+        self._served = Tally()
+        self._engagements: list[Engagement] = []
+        self._held_back: dict[str, str] = {}
+        self._reranked, self._least, self._quality = 0, 1.0, 0.0
+
+    def queued(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Pass batches on, keeping their lists until their pane closes."""
+        for batch in batches:
+            self._waiting.extend(batch.by_time(self._engine.window.step))
+            yield batch
+
+    def follow(self, moved: ClosedWindow) -> None:
+        """Rerank the pane that has closed, as things stood before it, and then move on."""
+        while self._waiting and self._waiting[0].time[0] < moved.end:
+            self._rerank(self._waiting.popleft())
+        self._reranker.engaged = self._engine.engaged()
+        self._held_back |= {
+            n: w.held_back for n, w in self._engine.evaluators.items() if w.held_back
+        }
+        for event in moved.events:
+            if isinstance(event, EngagementChange) and event.state == "engaged":
+                self._engagements.append(Engagement(event.rule, event.time))
+            elif isinstance(event, EngagementChange):
+                next(e for e in self._engagements[::-1] if e.rule == event.rule).end = event.time
+
+    def result(self) -> WhatIfResult:
+        return WhatIfResult(
+            self._reranked,
+            self._least,
+            self._quality / self._reranked if self._reranked else 1.0,
+            self._engagements,
+            View(self._served, self._engine.labeller).readings(
+                measure for measure in self._engine.measures if not measure.observed
+            ),
+            self._held_back,
+        )
+
+    def _rerank(self, batch: Batch) -> None:
+        batch, recorded = _incoming(Lists(batch, self._engine.settings))
+        rows = np.arange(len(batch.item))
+        for start, decision in zip(batch.offsets, self._reranker.decide(batch), strict=False):
+            if decision.order is not None:
+                rows[start : start + len(decision.order)] = start + decision.order
+                self._reranked += 1
+                self._quality += decision.quality
+                self._least = min(self._least, decision.quality)
+        if self._write and batch.text is not None:
+            for text, (start, stop) in zip(batch.text, pairwise(batch.offsets), strict=True):
+                self._write(text, recorded[rows[start:stop]] - start)
+        served = replace(batch, original=batch.position).reordered(rows)
+        self._served.add(self._engine.tallier.total(served))
+        self._served.bound(self._engine.settings.window.max_items)
+
+
+def _incoming(lists: Lists) -> tuple[Batch, Ints]:
+    """The ranker's own order where the log holds it, and otherwise the order as recorded.
+    Also gives each item's row as recorded."""
+    batch = lists.batch
+    rows = np.arange(len(batch.item))
+    if reranked := own_order(lists):
+        restored, usable, own_rows = reranked
+        kept = np.repeat(usable, lists.lengths)
+        rows = np.where(kept, own_rows, rows)
+        batch = replace(
+            batch.reordered(rows), position=np.where(kept, restored.position, batch.position)
+        )
+    return batch.as_incoming(), rows

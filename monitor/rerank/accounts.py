@@ -1,0 +1,178 @@
+"""A batch's lists as entries in the ledgers: one kind for items, one for groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Floats, Hashes, Ints
+from monitor.core.batch import Context
+from monitor.core.hashing import hash_texts
+from monitor.core.labels import MISSING
+from monitor.core.lists import Labelled, Lists, row_sums
+from monitor.rerank import targets
+from monitor.rerank.algorithm import Groups
+from monitor.rerank.ledger import Ledger
+from monitor.rules.label_guard import doubtful
+from monitor.rules.rule import Rule
+
+# In lists. Enough to share out one position, or to wait for a list that holds the group.
+_MOST_PAYABLE = 4
+
+
+@lru_cache(maxsize=8192)
+def _salt(*scope: object) -> np.uint64:
+    """Keeps one scope's debts apart from another's in one ledger."""
+    return np.uint64(hash_texts([repr(scope)])[0])
+
+
+def slices_of(context: Context, fields: Sequence[str]) -> list[Context]:
+    """The slices that a list lies in, with all traffic last."""
+    return [*(((f, value or MISSING),) for f, value in context if f in fields), ()]
+
+
+def _span(lists: Lists, start: int, stop: int) -> tuple[slice, Ints]:
+    """The rows of a run of lists, and each row's list."""
+    offsets = lists.batch.offsets
+    owner = np.arange(start, stop).repeat(lists.lengths[start:stop])
+    return slice(offsets[start], offsets[stop]), owner
+
+
+def _post(
+    ledger: Ledger,
+    lists: Lists,
+    rules: Sequence[Rule],
+    owner: Ints,
+    keys: Hashes,
+    amounts: Floats,
+) -> None:
+    """Add amounts, each of the list `owner`, under every slice of it that a rule watches."""
+    if not len(owner):
+        return
+    batch, times = lists.batch, lists.batch.time[owner]
+    now = int(times.max())
+    if owner[0] != owner[-1]:
+        amounts = amounts * np.exp((times - now) / lists.settings.window.size)
+    codes = batch.context.codes[owner]
+    for code in {int(codes[0])} if owner[0] == owner[-1] else np.unique(codes).tolist():
+        own = codes == code
+        for slice_ in slices_of(batch.context.values[code], lists.settings.slices):
+            if any(rule.slice in (None, slice_) for rule in rules):
+                ledger.add(keys[own] ^ _salt(slice_), amounts[own], now)
+
+
+@dataclass(frozen=True)
+class ItemAccounts:
+    """An item's debt is its relevance less its attention. Item rules share them."""
+
+    ledger: Ledger
+    rules: Sequence[Rule]
+    lists: Lists
+
+    @cached_property
+    def earned(self) -> Floats:
+        """What each row's item is owed by its list. A group rule that acts rewrites its part."""
+        return self.lists.relevance.copy()
+
+    def debts(self, index: int, slice_: Context) -> Floats:
+        batch = self.lists.batch
+        items = batch.item[batch.offsets[index] : batch.offsets[index + 1]]
+        return self.ledger.debts(items ^ _salt(slice_), int(batch.time[index]))
+
+    def credit(self, start: int, stop: int, served: Ints) -> None:
+        """`served` holds the row of the item that each position of the batch is given to."""
+        lists = self.lists
+        rows, owner = _span(lists, start, stop)
+        placed, kept = served[rows], lists.scored[owner]
+        amounts = self.earned[placed] - lists.attention[rows] * lists.attention_scale[owner]
+        keys = lists.batch.item[placed]
+        _post(self.ledger, lists, self.rules, owner[kept], keys[kept], amounts[kept])
+
+
+class GroupAccounts:
+    """One rule's view of the groups of one attribute.
+
+    A group's debt is its due less what it got. Repaid at once, a window's arrears would tip the
+    next window the other way. So a list repays only the payable part, which grows at `aim.pace`.
+    """
+
+    def __init__(
+        self, ledger: Ledger, rule: Rule, attribute: str, labelled: Labelled, named: Sequence[str]
+    ) -> None:
+        """The `named` groups take part even in lists that lack them."""
+        if absent := [group for group in named if group not in labelled.groups]:
+            mix = np.hstack([labelled.mix, np.zeros((len(labelled.mix), len(absent)))])
+            labelled = replace(labelled, groups=(*labelled.groups, *absent), mix=mix)
+        self._ledger, self._rule, self._labelled, self._named = ledger, rule, labelled, named
+        self._attribute, self._lists = attribute, labelled.lists
+        self._worth = targets.worth(rule.settings, labelled.lists)
+        self._targets = targets.targets(rule.settings, labelled)
+
+    @cached_property
+    def usable(self) -> Bools:
+        """Whether each list has a labelled item, and shares that are due."""
+        return np.asarray(self._labelled.candidates.any(axis=1) & self._targets.any(axis=1))
+
+    def doubtful(self, index: int) -> bool:
+        return doubtful(self._rule, self._attribute, self._labelled, index)
+
+    def groups(self, index: int, slice_: Context) -> Groups:
+        """The list as a group reranker sees it, whatever else is in the batch."""
+        labelled, lists = self._labelled, self._lists
+        rows = slice(*lists.batch.offsets[index : index + 2])
+        involved = (self._targets[index] + labelled.candidates[index]).tolist()
+        found = sorted(
+            (name, at)
+            for at, name in enumerate(labelled.groups)
+            if involved[at] or name in self._named
+        )
+        columns = [at for _, at in found]
+        worth = self._worth[rows][: int(lists.top_size[index])]
+        groups = Groups(
+            names=tuple(name for name, _ in found),
+            membership=np.ascontiguousarray(labelled.mix[labelled.codes[rows]][:, columns]),
+            target=self._targets[index, columns],
+            worth=worth,
+            debt=np.zeros(len(columns)),
+        )
+        assert self._rule.algorithm
+        if not self._rule.algorithm.amortised:
+            return groups
+        keys, time = self._keys(groups.names) ^ _salt(slice_), int(lists.batch.time[index])
+        payable = self._ledger.debts(~keys, time)
+        most = targets.pace(self._rule.settings) * groups.target * _received(groups, None).sum()
+        more = (self._ledger.debts(keys, time) - payable).clip(-most, most)
+        # One group's instalment comes out of the others' shares.
+        claims, dues = more.clip(0), (-more).clip(0)
+        if moved := min(claims.sum(), dues.sum()):
+            payable += moved * (claims / claims.sum() - dues / dues.sum())
+        return replace(groups, debt=payable)
+
+    def settle(self, index: int, slice_: Context, groups: Groups, order: Ints) -> None:
+        """Leave payable what the order didn't pay of `groups.debt` and this list's due."""
+        keys = ~(self._keys(groups.names) ^ _salt(slice_))
+        time, received = int(self._lists.batch.time[index]), _received(groups, order)
+        most = _MOST_PAYABLE * groups.worth.sum()
+        left = (groups.debt + groups.target * received.sum() - received).clip(-most, most)
+        self._ledger.add(keys, left - self._ledger.debts(keys, time), time)
+
+    def credit(self, start: int, stop: int, served: Ints) -> None:
+        labelled, targets = self._labelled, self._targets[start:stop]
+        rows, owner = _span(self._lists, start, stop)
+        worth, received = self._worth[rows], np.zeros(targets.shape)
+        top = worth.nonzero()[0]
+        shares = labelled.mix[labelled.codes[served[rows][top]]]
+        np.add.at(received, owner[top] - start, worth[top, None] * shares)
+        amounts = (targets * row_sums(received) - received) * targets.any(axis=1, keepdims=True)
+        owner, group = amounts.nonzero()
+        keys = self._keys(labelled.groups)[group]
+        _post(self._ledger, self._lists, [self._rule], owner + start, keys, amounts[owner, group])
+
+    def _keys(self, groups: Sequence[str]) -> Hashes:
+        return np.array([_salt(self._rule.name, self._attribute, g) for g in groups], np.uint64)
+
+
+def _received(groups: Groups, order: Ints | None) -> Floats:
+    top = len(groups.worth)
+    return groups.worth @ groups.membership[slice(top) if order is None else order[:top]]

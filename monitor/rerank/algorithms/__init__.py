@@ -1,0 +1,1 @@
+"""The reranking algorithms, one a file."""

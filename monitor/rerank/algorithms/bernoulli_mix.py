@@ -1,0 +1,32 @@
+"""The Bernoulli mix (Yang and Stoyanovich 2017): a coin picks each position's group."""
+
+import numpy as np
+
+from monitor.rerank.algorithm import Algorithm, Problem, Proposal
+from monitor.rerank.algorithms.prefixes import Queues
+from monitor.rerank.floor import completed
+
+
+def _arrange(problem: Problem) -> Proposal:
+    groups, remedy = problem.groups, problem.remedy
+    assert groups and remedy.protected
+    protected = groups.names.index(remedy.protected)
+    share = remedy.share or groups.target[protected]
+    queues = Queues(problem, (groups.likeliest == protected).astype(np.int64), 2)
+    coins = np.random.default_rng(problem.seed).random(len(problem.slots)) < share
+    chosen, ran_out = [], False
+    for side in coins.astype(np.int64).tolist():
+        stocked = side in queues.stocked
+        ran_out |= not stocked
+        chosen.append(queues.take(side if stocked else 1 - side))
+    return Proposal(completed(chosen, problem.free, len(problem.relevance)), ran_out)
+
+
+BERNOULLI_MIX = Algorithm(
+    name="bernoulli_mix",
+    scope="gives one group a share of the positions at random, whatever the scores or the prefix",
+    moves=("exposure_parity", "exposure_ratio", "exposure_share", "demographic_parity", "skew"),
+    arrange=_arrange,
+    options=("protected", "share"),
+    deepest=1000,
+)

@@ -1,0 +1,115 @@
+"""Group equity: the amortised objective of equity of attention, over groups.
+
+It lowers the sum over groups of |debt + due - received| by swaps, those that cost the least quality
+for their gain first. It claims no optimum: the ledger carries what is left to the next list.
+"""
+
+import numpy as np
+
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.core.attention import discounts
+from monitor.rerank.algorithm import Algorithm, Problem, Proposal
+from monitor.rerank.floor import ROUNDING, completed
+
+_BUDGET = 20_000_000  # in looks at a pair of items or at a group
+_CHEAPEST, _DEAREST = 2.0**-8, 2.0**4  # prices, in parts of the DCG for a part of the worth
+_TINY = 1e-9
+
+
+def _arrange(problem: Problem) -> Proposal:
+    groups, slots, top = problem.groups, problem.slots, problem.top
+    assert groups
+    worth, membership = groups.worth / groups.worth.sum(), groups.membership
+    received = worth @ membership[:top]
+    present = membership.any(axis=0)
+    gap = (groups.debt / groups.worth.sum() + groups.target * received.sum() - received) * present
+    # What is owed to or by absent groups can't be settled here, so those present share it.
+    weights = groups.target * present
+    gap -= gap.sum() * weights / (weights.sum() or 1)
+
+    discount = discounts(top)
+    discount /= (problem.relevance[:top] @ discount) or 1
+    items = np.concatenate([slots, problem.by_score[problem.by_score >= top]])
+    spare = 1 - problem.remedy.min_quality + ROUNDING / 2
+    blocked = _swap(items, problem.relevance, membership, worth[slots], discount[slots], gap, spare)
+    order = completed(items[: len(slots)], problem.free, len(membership))
+
+    # The most that each group could get, with all its items first.
+    reach = np.r_[0, worth[groups.labelled[:top]].cumsum()]
+    most = reach[np.minimum((membership > 0).sum(axis=0), len(reach) - 1)]
+    return Proposal(order, blocked or bool((most + _TINY < groups.target * received.sum()).any()))
+
+
+@kernel
+def _swap(
+    items: Ints,
+    relevance: Floats,
+    membership: Floats,
+    worth: Floats,
+    discount: Floats,
+    gap: Floats,
+    spare: float,
+) -> bool:
+    """Reorder `items`, of which the first fill the slots. Returns whether the floor stopped it."""
+    slots, groups = len(worth), len(gap)
+    price, work, moved = _CHEAPEST, 0, False
+    while work < _BUDGET:
+        swapped = wanted = blocked = False
+        for upper in range(slots - 1, -1, -1):
+            for lower in range(upper + 1, len(items)):
+                down, up, inside = items[upper], items[lower], lower < slots
+                step = worth[upper] - (worth[lower] if inside else 0.0)
+                if step <= _TINY or work > _BUDGET:
+                    continue
+                work += groups
+                gain = 0.0
+                for group in range(groups):
+                    shift = step * (membership[up, group] - membership[down, group])
+                    gain += abs(gap[group]) - abs(gap[group] - shift)
+                if gain <= _TINY:
+                    continue
+                drop = discount[upper] - (discount[lower] if inside else 0.0)
+                cost = drop * (relevance[down] - relevance[up])
+                if cost > spare:
+                    blocked = True
+                elif cost > price * gain:
+                    wanted = True
+                else:
+                    for group in range(groups):
+                        gap[group] -= step * (membership[up, group] - membership[down, group])
+                    items[upper], items[lower] = up, down
+                    spare -= cost
+                    swapped = moved = True
+        if not swapped:
+            if not wanted or price >= _DEAREST:
+                break
+            price *= 2
+    # Items with one label are alike to the objective, so the better one goes first.
+    for upper in range(slots if moved else 0):
+        for lower in range(upper + 1, len(items)):
+            down, up = items[upper], items[lower]
+            if relevance[up] > relevance[down] or (relevance[up] == relevance[down] and up < down):
+                group = 0
+                while group < groups and membership[up, group] == membership[down, group]:
+                    group += 1
+                if group == groups:
+                    items[upper], items[lower] = up, down
+    return blocked or work >= _BUDGET
+
+
+GROUP_EQUITY = Algorithm(
+    name="group_equity",
+    scope="evens out the groups' totals over many lists, not single lists or single items",
+    moves=(
+        "exposure_parity",
+        "exposure_ratio",
+        "exposure_share",
+        "treatment_parity",
+        "demographic_parity",
+        "skew",
+        "parity_difference",
+    ),
+    arrange=_arrange,
+    amortised=True,
+    deepest=1000,
+)

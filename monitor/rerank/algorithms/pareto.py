@@ -1,0 +1,34 @@
+"""N-level Pareto (Sacharidis 2019): the items that most ways of weighing the members would pick.
+
+An item that N others beat for every member is in no weighing's top N. So the votes go to N-level
+Pareto optimal items alone, and no pair of items need be compared.
+"""
+
+import numpy as np
+
+from monitor.rerank.algorithm import Algorithm, Problem, Proposal
+from monitor.rerank.algorithms.picking import DEEPEST, as_set, with_party
+
+_WEIGHINGS = 200
+
+
+def _arrange(problem: Problem) -> Proposal:
+    party, count = problem.party, len(problem.slots)
+    assert party
+    # As utilities, so that a member who scores everything high has no more say.
+    scores = party.scores[problem.free] / party.best[problem.top - 1]
+    weights = np.random.default_rng(problem.seed).exponential(size=(_WEIGHINGS, scores.shape[1]))
+    tops = np.argsort(-(weights @ scores.T), axis=1, kind="stable")[:, :count]
+    votes = np.bincount(tops.ravel(), minlength=len(scores))
+    return as_set(problem, problem.free[np.argsort(-votes, kind="stable")[:count]])
+
+
+PARETO = Algorithm(
+    name="pareto",
+    scope="picks the items that suit a party however its members are weighed",
+    moves=("party_welfare", "party_least_utility"),
+    arrange=_arrange,
+    build_problem=with_party,
+    by_group=False,
+    deepest=DEEPEST,
+)

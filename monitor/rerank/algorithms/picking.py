@@ -1,0 +1,46 @@
+"""What the rerankers that read optional fields share: filling the top one item at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Floats, Ints
+from monitor.core.lists import Lists
+from monitor.rerank.algorithm import Problem, Proposal
+from monitor.rerank.floor import completed
+
+DEEPEST = 100  # each position costs a pass over the list
+_TIE = 1e-12
+
+
+def held(problem: Problem) -> Bools:
+    """The items that are in the top whatever is picked."""
+    return problem.pinned & (np.arange(len(problem.pinned)) < problem.top)
+
+
+def pick(problem: Problem, merit: Callable[[Bools], Floats]) -> Ints:
+    """Fill each slot with the item of most merit, given those in the top so far. Ties go to the
+    earlier item."""
+    chosen, picks = held(problem), []
+    for _ in problem.slots:
+        merits = np.where(chosen | problem.pinned, -np.inf, merit(chosen))
+        picks.append(int((merits >= merits.max() - _TIE).argmax()))
+        chosen[picks[-1]] = True
+    return np.array(picks, np.int64)
+
+
+def as_set(problem: Problem, picks: Ints) -> Proposal:
+    """For a measure that asks only what is in the top: the same items keep the ranker's order."""
+    same = picks.max() < problem.top
+    return Proposal(completed([] if same else picks, problem.free, len(problem.relevance)))
+
+
+def weight(problem: Problem, default: float) -> float:
+    given = problem.remedy.fairness_weight
+    return default if given is None else given
+
+
+def with_party(problem: Problem, lists: Lists, index: int) -> Problem | None:
+    party = lists.party(index)
+    return replace(problem, party=party) if party else None

@@ -1,0 +1,1 @@
+"""Judges readings against rules, and explains the alerts."""

@@ -1,0 +1,90 @@
+"""What rules report."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+RuleState = Literal["ok", "pending", "firing", "learning", "cant_measure"]
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """A group or slice for which a rule is firing."""
+
+    attribute: str | None
+    group: str | None  # for a parity measure, the worst-off group
+    slice: dict[str, str]
+    value: float
+    low: float
+    high: float
+    direction: Literal["down", "up"]
+    size: float  # how far the value is from the limit, or from the baseline
+    limit: float | None = None
+    baseline: float | None = None
+    start: str | None = None  # when a change is estimated to have begun
+
+
+class Contribution(Struct, frozen=True):
+    name: str  # `gender=f`, or `surface=search`
+    value: float
+    amount: float  # its part of the move or, with no earlier traffic, of the distance from fair
+    traffic: float | None = None  # a slice's share of the traffic
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    text: str
+    groups: list[Contribution] = []
+    slices: list[Contribution] = []
+    before: float | None = None  # the value on earlier, healthy traffic
+    behaviour: float | None = None  # the part of the move since then that the ranker made
+    mix: float | None = None  # the part that a change in the traffic made
+    pattern: Literal["slices_only", "pooled_only"] | None = None
+
+
+class Alert(Struct, frozen=True, kw_only=True):
+    rule: str
+    state: Literal["firing", "resolved"]
+    time: str  # the end of the deciding window
+    metric: str
+    findings: list[Finding] = []  # the worst first
+    explanation: Explanation | None = None
+    backlog: bool = False  # decided while catching up, so nobody was paged
+
+
+class EngagementChange(Struct, frozen=True, kw_only=True):
+    """A rule's reranker engaging or releasing."""
+
+    rule: str
+    state: Literal["engaged", "released"]
+    time: str
+    backlog: bool = False
+
+
+class Limit(Struct, frozen=True):
+    """Where a rule fires. None stands for every attribute, group or slice."""
+
+    attribute: str | None
+    group: str | None
+    slice: dict[str, str] | None
+    below: float | None
+    above: float | None
+
+
+class RuleStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    metric: str
+    attribute: str | None
+    group: str | None
+    slice: dict[str, str] | None
+    condition: str
+    limits: list[Limit]
+    state: RuleState
+    firing: bool  # as last decided on live traffic; this is what pages
+    measurable: bool
+    reason: str | None = None
+    since: str | None = None
+    findings: list[Finding] = []
+    explanation: Explanation | None = None
+    algorithm: str | None = None
+    engaged: bool = False
+    holding: str | None = None  # why the engagement can't be judged now
+    held_back: str | None = None  # why a reranker that the rule calls for mustn't act

@@ -1,0 +1,110 @@
+"""Judges each pane against a baseline, with a sequential test for every group and slice."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from msgspec import Struct
+
+from monitor.core.arrays import Floats
+from monitor.core.times import format_time
+from monitor.drift.cusum import Detector
+from monitor.metrics.estimate import ENOUGH_LISTS
+from monitor.metrics.sums import Sums
+from monitor.metrics.view import View
+from monitor.rules.alerts import Finding
+from monitor.rules.judge import FEW_LISTS, FORGET, Step, Verdict, blindness, survey, unjudged
+from monitor.rules.rule import Cell, Rule
+
+
+class ChangeState(Struct):
+    detector: Detector
+    seen: int = 0  # when it last had traffic
+    settled: bool = False  # whether the baseline is complete
+
+
+class ChangeJudge(Struct, tag=True):
+    tracks: dict[Cell, ChangeState] = {}
+
+    def findings(self) -> dict[Cell, Finding]:
+        return {
+            (attribute, slice_, group): Finding(
+                attribute=attribute,
+                group=group,
+                slice=dict(slice_),
+                value=shift.value,
+                low=shift.low,
+                high=shift.high,
+                direction="down" if shift.value < shift.baseline else "up",
+                size=abs(shift.value - shift.baseline),
+                baseline=shift.baseline,
+                start=format_time(shift.start),
+            )
+            for (attribute, slice_, group), track in self.tracks.items()
+            if (shift := track.detector.shift)
+        }
+
+    def baselines(self) -> dict[Cell, float]:
+        return {c: t.detector.baseline or 0.0 for c, t in self.tracks.items() if t.settled}
+
+    def learn(self, rule: Rule, step: Step) -> None:
+        for _, track, x, y in self._terms(rule, step):
+            track.detector.learn(step.end - step.settings.step, step.end, x, y)
+
+    def settle(self, rule: Rule) -> bool:
+        assert rule.settings.change
+        for track in self.tracks.values():
+            track.settled, track.seen = track.detector.ready(0, rule.settings.change), 0
+        return any(track.settled for track in self.tracks.values())
+
+    def judge(self, rule: Rule, step: Step) -> Verdict:
+        change, start = rule.settings.change, step.end - step.settings.step
+        assert change
+        learned = set()
+        for cell, track, x, y in self._terms(rule, step):
+            if track.settled:
+                track.detector.update(start, step.end, x, y, change, len(self.tracks))
+            else:
+                track.detector.learn(start, step.end, x, y)
+                learned.add(cell)
+                track.settled = track.detector.ready(rule.settings.baseline, change)
+        self.tracks = {
+            cell: track
+            for cell, track in self.tracks.items()
+            if track.detector.shift or not 0 < track.seen < step.end - FORGET
+        }
+        findings = self.findings()
+        reasons: list[str] = []
+        measured = set(self._measured(rule, step.window, reasons))
+        settled = (t.settled for c, t in self.tracks.items() if c[1] == (rule.slice or ()))
+        return Verdict(
+            findings,
+            learning=not any(settled),
+            learned=learned,
+            blind=blindness(rule, step.window, measured, findings, reasons),
+            rare=unjudged(rule, step.window, measured),
+        )
+
+    def _terms(self, rule: Rule, step: Step) -> list[tuple[Cell, ChangeState, Floats, Floats]]:
+        terms = []
+        for cell, (x, y, _) in survey(rule, step.pane, self.tracks, partial(_split, rule), []):
+            if cell not in self.tracks:
+                self.tracks[cell] = ChangeState(Detector())
+            if cell[2] is None or x.any():  # an absent group's share is read too, as 0
+                self.tracks[cell].seen = step.end
+            terms.append((cell, self.tracks[cell], x, y))
+        return terms
+
+    def _measured(self, rule: Rule, window: View, reasons: list[str]) -> Iterable[Cell]:
+        for cell, (*_, lists) in survey(rule, window, self.tracks, partial(_split, rule), reasons):
+            if lists >= ENOUGH_LISTS:
+                yield cell
+            else:
+                reasons.append(FEW_LISTS)
+
+
+def _split(rule: Rule, sums: Sums) -> dict[str | None, tuple[Floats, Floats, float]]:
+    """Each group's numerator and denominator, and the independent lists behind them."""
+    assert rule.measure.ratio
+    ratio = rule.measure.ratio(sums)
+    rows = zip(ratio.groups, ratio.x, ratio.y, strict=True)
+    return {group: (x, y, ratio.n / sums.repeats) for group, x, y in rows if y.any()}

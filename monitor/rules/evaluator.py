@@ -1,0 +1,251 @@
+"""One rule through time. It fires on the served order, and engages on the ranker's own."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from monitor.core.errors import InputError
+from monitor.core.times import format_time, parse_time
+from monitor.labels.labeller import Labeller
+from monitor.metrics.sums import LISTS
+from monitor.metrics.view import View
+from monitor.rules.alerts import (
+    Alert,
+    EngagementChange,
+    Explanation,
+    Finding,
+    Limit,
+    RuleState,
+    RuleStatus,
+)
+from monitor.rules.change import ChangeJudge
+from monitor.rules.explain import explain
+from monitor.rules.judge import Step, Verdict
+from monitor.rules.label_guard import reason_to_hold_back
+from monitor.rules.profile import Profile, extend, take_profile
+from monitor.rules.rule import Rule, Scope
+from monitor.rules.threshold import ThresholdJudge
+
+_NO_OWN_ORDER = (
+    "under half of the lists hold the ranker's whole original top; "
+    "log reranked lists with their candidates and original_position"
+)
+
+
+class EvaluatorState(Struct):
+    """All that a rule keeps between steps, and across restarts."""
+
+    subject: str  # what the rule measured; under a new subject the rest means nothing
+    served: ThresholdJudge | ChangeJudge
+    own: ThresholdJudge | ChangeJudge
+    metric: str
+    verdict: Verdict
+    holding: str | None = None  # why the ranker's own order can't be judged
+    since: int | None = None  # when it began to fire
+    engaged: list[Scope] = []
+    # The same two, as last decided on live traffic. These page and rerank.
+    live_firing: bool = False
+    live_engaged: list[Scope] = []
+    # Healthy traffic that explanations compare with, each with the time at which it ended.
+    earlier: list[tuple[int, Profile]] = []
+
+
+def fresh_state(rule: Rule) -> EvaluatorState:
+    measure, settings = rule.measure, rule.settings
+    by_pane = settings.change is not None and measure.ratio is not None and not measure.parity
+    judge = ChangeJudge if by_pane else ThresholdJudge
+    log = settings.baseline_log and settings.baseline_log.name
+    subject = (measure.name, rule.attribute, settings.group, rule.slice, not settings.change, log)
+    return EvaluatorState(
+        repr(subject), judge(), judge(), measure.name, Verdict(blind="no window has closed yet")
+    )
+
+
+def endings(
+    rule: str, memory: EvaluatorState, time: int | None, alert: bool = True
+) -> list[Alert | EngagementChange]:
+    """End what a rule has standing, because it is reset or removed, or has lost its reranker."""
+    events, when = list[Alert | EngagementChange](), format_time(time or 0)
+    if alert and memory.since is not None:
+        events.append(Alert(rule=rule, state="resolved", time=when, metric=memory.metric))
+    if memory.engaged:
+        events.append(EngagementChange(rule=rule, state="released", time=when))
+    memory.engaged = memory.live_engaged = []
+    return events
+
+
+class RuleEvaluator:
+    def __init__(
+        self,
+        rule: Rule,
+        labeller: Labeller,
+        since: Callable[[int], View],
+        memory: EvaluatorState | None = None,
+    ) -> None:
+        """`since` gives the served traffic from a time on."""
+        self.rule, self._since = rule, since
+        self.memory = fresh_state(rule)
+        self.restored = memory is not None and memory.subject == self.memory.subject
+        if memory and self.restored:
+            self.memory = memory
+        self.judged = 0  # windows in which it could decide
+        self._labeller = labeller
+        self.held_back: str | None = None
+        self._vetted = False  # whether a window has been judged under these settings
+        # The settings may have changed, so what needs an estimate waits for the next window.
+        self.memory.live_engaged = self._allowed(self.memory.live_engaged, None)
+
+    def learn(self, steps: Iterable[Step]) -> None:
+        """Take the baseline from a reference log."""
+        memory, profile = self.memory, Profile()
+        for step in steps:
+            memory.served.learn(self.rule, step)
+            memory.own.learn(self.rule, step)
+            extend(profile, take_profile(self.rule, step.pane))
+        memory.earlier, self.restored = [(0, profile)], True
+        if not (memory.served.settle(self.rule) and memory.own.settle(self.rule)):
+            raise InputError(
+                f"The baseline_log of rule {self.rule.name!r} has too little usable traffic for "
+                f"{self.rule.measure.name}. Give it a longer log with the same labels."
+            )
+
+    def advance(self, served: Step, own: Step, backlog: bool) -> list[Alert | EngagementChange]:
+        memory, time = self.memory, format_time(served.end)
+        verdict = self.memory.verdict = memory.served.judge(self.rule, served)
+        self._remember(served)
+        self.judged += not (verdict.blind or verdict.learning)
+        events: list[Alert | EngagementChange] = []
+        if bool(verdict.findings) != (memory.since is not None):
+            memory.since = served.end if verdict.findings else None
+            alert = Alert(
+                rule=self.rule.name,
+                state="firing" if verdict.findings else "resolved",
+                time=time,
+                metric=self.rule.measure.name,
+                findings=self._findings(),
+                explanation=self._explain(served.window, served.settings.size),
+                backlog=backlog,
+            )
+            events.append(alert)
+        if self.rule.algorithm and (switched := self._engage(served, own)):
+            events.append(
+                EngagementChange(rule=self.rule.name, state=switched, time=time, backlog=backlog)
+            )
+        return events
+
+    def go_live(self) -> None:
+        memory = self.memory
+        memory.live_firing, memory.live_engaged = memory.since is not None, memory.engaged
+        if not self._vetted:
+            memory.live_engaged = self._allowed(memory.engaged, None)
+
+    def _engage(self, served: Step, own: Step) -> Literal["engaged", "released"] | None:
+        memory, scope = self.memory, self.rule.slice or ()
+        restored, listed = (step.window.sums(scope, None).count(LISTS) for step in (own, served))
+        if 2 * restored < listed:
+            self.memory.holding = _NO_OWN_ORDER
+            findings = memory.own.findings()
+        else:
+            verdict = memory.own.judge(self.rule, own)
+            self.memory.holding, findings = verdict.blind, verdict.findings
+        called = list(dict.fromkeys(cell[:2] for cell in findings))
+        was, memory.engaged, self._vetted = memory.engaged, self._allowed(called, own.window), True
+        if bool(was) == bool(memory.engaged):
+            return None
+        return "released" if was else "engaged"
+
+    def _allowed(self, scopes: list[Scope], own: View | None) -> list[Scope]:
+        reasons = {
+            scope: reason_to_hold_back(self.rule, self._labeller, scope, own) for scope in scopes
+        }
+        self.held_back = next(filter(None, reasons.values()), None)
+        return [scope for scope in scopes if not reasons[scope]]
+
+    def _remember(self, step: Step) -> None:
+        earlier, verdict = self.memory.earlier, self.memory.verdict
+        if self.rule.settings.change is not None:
+            if not earlier:
+                earlier.append((0, {}))
+            top = self.rule.slice or ()
+            if learned := {(a, group) for a, slice_, group in verdict.learned if slice_ == top}:
+                more = take_profile(self.rule, step.pane, learned)
+                extend(
+                    earlier[0][1],
+                    {c: p for c, p in more.items() if {(c[0], c[2]), (c[0], None)} & learned},
+                )
+                kept = {(attribute, group) for attribute, _, group in self.memory.served.tracks}
+                for cell in [c for c in earlier[0][1] if not {(c[0], c[2]), (c[0], None)} & kept]:
+                    del earlier[0][1][cell]
+        elif verdict.healthy:
+            if not earlier:  # the first window is nearly empty, so it only starts the clock
+                earlier.append((step.end, {}))
+            elif step.end - earlier[-1][0] >= step.settings.size / 2:
+                profile = take_profile(self.rule, step.window)
+                self.memory.earlier = [*earlier[-3:], (step.end, profile)]
+
+    def _findings(self) -> list[Finding]:
+        """All traffic before slices, and those who lose before those who gain."""
+        return sorted(
+            self.memory.verdict.findings.values(),
+            key=lambda each: (bool(each.slice), each.direction == "up", -each.size),
+        )
+
+    def _explain(self, window: View, size: int) -> Explanation | None:
+        findings, since = self._findings(), self.memory.since
+        if not findings or since is None:
+            return None
+        if isinstance(self.memory.served, ChangeJudge) and findings[0].start:
+            window = self._since(parse_time(findings[0].start))
+        earlier = [each for each in self.memory.earlier if each[1]]
+        apart = [each for each in earlier if each[0] <= since - size] or earlier[:1]
+        return explain(self.rule, findings, window, apart[-1][1] if apart else {})
+
+    def _limits(self) -> list[Limit]:
+        rule, settings = self.rule, self.rule.settings
+        if settings.change is None:
+            slice_ = None if rule.slice is None else dict(rule.slice)
+            return [Limit(rule.attribute, settings.group, slice_, settings.below, settings.above)]
+        return [
+            Limit(attribute, group, dict(at), level - settings.change, level + settings.change)
+            for (attribute, at, group), level in self.memory.served.baselines().items()
+        ]
+
+    def status(self, window: View, size: int) -> RuleStatus:
+        rule, memory, verdict = self.rule, self.memory, self.memory.verdict
+        state: RuleState = "ok"
+        reason = verdict.blind
+        if verdict.findings:
+            state = "firing"
+        elif verdict.blind:
+            state = "cant_measure"
+        elif verdict.pending:
+            state = "pending"
+        elif verdict.learning:
+            state = "learning"
+            reason = (
+                "learning its baseline" if rule.settings.change else "the window isn't full yet"
+            )
+        else:
+            rare = verdict.rare and f"too little data to judge: {', '.join(sorted(verdict.rare))}"
+            reason = "; ".join(remark for remark in (verdict.remark, rare) if remark) or None
+        return RuleStatus(
+            name=rule.name,
+            metric=rule.measure.name,
+            attribute=rule.attribute,
+            group=rule.settings.group,
+            slice=None if rule.slice is None else dict(rule.slice),
+            condition=rule.condition,
+            limits=self._limits(),
+            state=state,
+            firing=memory.live_firing,
+            measurable=verdict.blind is None,
+            reason=reason,
+            since=None if memory.since is None else format_time(memory.since),
+            findings=self._findings(),
+            explanation=self._explain(window, size),
+            algorithm=rule.algorithm.name if rule.algorithm else None,
+            engaged=bool(memory.live_engaged),
+            holding=self.memory.holding,
+            held_back=self.held_back,
+        )

@@ -1,0 +1,98 @@
+"""What the judges of threshold rules and of change rules have in common."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec import Struct
+
+from monitor.config.settings import WindowSettings
+from monitor.core.reading import slice_text
+from monitor.core.times import DAY
+from monitor.metrics.sums import Sums, Undefined
+from monitor.metrics.view import View
+from monitor.rules.alerts import Finding
+from monitor.rules.rule import Cell, Rule
+
+T = TypeVar("T")
+
+FORGET = 30 * DAY  # a quiet group or slice loses its baseline after this long without traffic
+FEW_LISTS = "too few lists from different visitors"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move of the window, in the served order or in the ranker's own."""
+
+    end: int
+    settings: WindowSettings
+    full: bool  # whether the stream began a whole window ago
+    window: View
+    pane: View  # the pane that has just entered
+
+
+class Verdict(Struct):
+    findings: dict[Cell, Finding] = {}
+    pending: bool = False  # past a limit, but not yet for the hold time
+    learning: bool = False
+    learned: set[Cell] = set()  # whose baselines have taken this step in
+    blind: str | None = None  # why the rule can't measure
+    remark: str | None = None
+    rare: set[str] = set()  # groups and slices that it could say little about
+
+    @property
+    def healthy(self) -> bool:
+        return not (self.findings or self.pending or self.learning or self.blind or self.remark)
+
+
+def survey(
+    rule: Rule,
+    view: View,
+    known: Iterable[Cell],
+    read: Callable[[Sums], dict[str | None, T]],
+    reasons: list[str],
+) -> Iterator[tuple[Cell, T]]:
+    """Read every cell that the rule watches. A known group that has vanished is read as absent."""
+    wanted = rule.settings.group
+    groups: dict[tuple[object, ...], list[str]] = {}
+    for attribute, slice_, group in known:
+        if group is not None:
+            groups.setdefault((attribute, slice_), []).append(group)
+    for attribute, slice_ in rule.scopes(view):
+        also = [wanted] if wanted else groups.get((attribute, slice_), ())
+        try:
+            found = read(view.sums(slice_, attribute, also))
+        except Undefined as error:
+            reasons.append(str(error))
+            continue
+        for group, value in found.items():
+            if wanted in (None, group):
+                yield (attribute, slice_, group), value
+
+
+def unjudged(rule: Rule, view: View, measured: set[Cell]) -> set[str]:
+    """The watched slices in which nothing could be measured."""
+    watched = set(view.slices[1:]) if rule.slice is None else set()
+    return set(map(slice_text, watched - {slice_ for _, slice_, _ in measured}))
+
+
+def blindness(
+    rule: Rule, view: View, measured: set[Cell], firing: Iterable[Cell], reasons: list[str]
+) -> str | None:
+    """Why the rule can't measure. A thin group or slice matters only if it is firing."""
+    if not any(slice_ == (rule.slice or ()) for _, slice_, _ in measured):
+        return reasons[0] if reasons else "no item of the group or attribute is in the window"
+    seen = {attribute for attribute, slice_, _ in measured if slice_ == (rule.slice or ())}
+    for attribute in rule.attributes(view):
+        if attribute not in seen and attribute in view.declared:
+            return f"{attribute} has too few labelled items or groups in the window"
+    for attribute, slice_, group in firing:
+        if (attribute, slice_, group) not in measured:
+            subject = (
+                " in ".join(filter(None, (group, slice_text(slice_)))) or "the worst-off group"
+            )
+            return (
+                f"it fired for {subject}, which now has too little traffic; "
+                f"if that is gone for good, run: fairmon reset {rule.name}"
+            )
+    return None

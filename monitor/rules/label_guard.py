@@ -1,0 +1,117 @@
+"""Holds a group reranker back where its labels may do harm (Ghosh et al. 2021)."""
+
+import numpy as np
+
+from monitor.config.settings import Settings
+from monitor.core.arrays import Floats
+from monitor.core.labels import normalise
+from monitor.core.lists import Labelled, quotient
+from monitor.labels.labeller import Labeller
+from monitor.metrics.exposure import DUE_EXPOSURE, EXPOSURE_RATIO
+from monitor.metrics.labels.corrected import Corrected, correct
+from monitor.metrics.sums import ATTENTION, EXPOSURE, Sums, Undefined
+from monitor.metrics.view import View
+from monitor.rerank import targets
+from monitor.rerank.pairing import with_defaults
+from monitor.rules.rule import Rule, Scope
+
+_MOSTLY = 0.5
+_NEGLIGIBLE = 0.01  # a loss, as a part of the group's attention
+_OVERRIDE = "to rerank all the same, set the rule's rerank.trust_labels"
+
+
+def reason_to_hold_back(
+    rule: Rule, labeller: Labeller, scope: Scope, own: View | None
+) -> str | None:
+    """Why the rule's reranker mustn't act in this scope, going by the ranker's own order."""
+    attribute, slice_ = scope
+    if attribute is None or not _guarded(rule):
+        return None
+    inferred = _inferred(labeller.settings, attribute)
+    sums = own.sums(slice_, attribute) if own else None
+    attention = sums.total(ATTENTION) if sums else 0.0
+    known = sums.total(EXPOSURE) / attention if sums and attention else 1.0
+    if not inferred and known >= _MOSTLY - 1e-9:
+        return None
+    try:
+        if sums is None:
+            raise Undefined("no window has closed yet")
+        sums.need_reference()
+        if inferred:
+            corrected = correct(labeller, sums)
+            lows, gains = _outlook(rule, corrected)
+            groups = corrected.confusion.groups
+        else:
+            groups, (lows, gains) = sums.groups, _as_labelled(rule, sums)
+        if known < _MOSTLY - 1e-9:  # at worst, no unknown item that was shown is the group's
+            lows = lows * (0.0 if sums.by_candidates else known)
+        losers = np.flatnonzero((lows < 1) & (gains < -_NEGLIGIBLE))
+        if not len(losers):
+            return None
+        cause = f"{groups[losers[0]]} may have less than its due, and would lose attention"
+    except Undefined as error:
+        cause = f"who would lose can't be estimated ({error})"
+    doubt = "inferred" if inferred else f"unknown for {1 - known:.0%} of the attention"
+    return f"the labels of {attribute} are {doubt}, and {cause}; {_OVERRIDE}"
+
+
+def doubtful(rule: Rule, attribute: str, labelled: Labelled, index: int) -> bool:
+    """The same for one list, where there is no window to estimate from."""
+    lists = labelled.lists
+    unknown = labelled.candidates[index].sum() < _MOSTLY * lists.lengths[index] - 1e-9
+    return _guarded(rule) and (_inferred(lists.settings, attribute) or bool(unknown))
+
+
+def _guarded(rule: Rule) -> bool:
+    remedy = rule.settings.rerank
+    return bool(rule.algorithm and rule.algorithm.by_group and remedy and not remedy.trust_labels)
+
+
+def _inferred(settings: Settings, attribute: str) -> bool:
+    """An intersection is inferred if any of its parts is."""
+    given = settings.attributes.get(attribute)
+    names = {normalise(name) for name in (attribute, *(given.intersect if given else ()))}
+    declared = settings.attributes.items()
+    return any(each.inferred or each.confusion for n, each in declared if normalise(n) in names)
+
+
+def _outlook(rule: Rule, corrected: Corrected) -> tuple[Floats, Floats]:
+    """By true group: the least that its ratio may be, and its gain as a part of what it has."""
+    ratios, confusion = corrected.ratios().values(), corrected.confusion
+    if corrected.few_lists or corrected.few_items:
+        raise Undefined("there are too few lists or items")
+    got, due = corrected.labelled
+    move = _target(rule, confusion.groups, got, due) - got
+
+    def behind(shares: Floats) -> Floats:
+        """As [true group, label]: who bears each label, among items of this true mix."""
+        joint = shares[:, None] * confusion.rates
+        return quotient(joint, np.broadcast_to(joint.sum(axis=0), joint.shape))
+
+    # Items that lose are among those shown. Those that gain may be like them, or like the rest.
+    shown, supply = map(behind, corrected.clipped)
+    gains = np.minimum(shown @ move.clip(0), supply @ move.clip(0)) - shown @ (-move).clip(0)
+    lows = np.array([ratio.interval()[0] for ratio in ratios])
+    return lows, quotient(gains, corrected.clipped[0])
+
+
+def _as_labelled(rule: Rule, sums: Sums) -> tuple[Floats, Floats]:
+    """The same, for labels that are right where they are known."""
+    ratios = EXPOSURE_RATIO.estimate(sums)
+    got, due = (sums[each].sum(axis=1) / sums.total(each) for each in (EXPOSURE, DUE_EXPOSURE))
+    lows = np.array([ratios[g].interval()[0] if g in ratios else 0.0 for g in sums.groups])
+    return lows, quotient(_target(rule, sums.groups, got, due) - got, got)
+
+
+def _target(rule: Rule, groups: tuple[str, ...], got: Floats, due: Floats) -> Floats:
+    """The shares by label that the reranker aims at."""
+    assert rule.algorithm
+    remedy = with_defaults(rule.settings, rule.algorithm)
+    if remedy.at_least or remedy.at_most or rule.settings.metric == "treatment_parity":
+        raise Undefined("the reranker doesn't aim at the reference")
+    target: Floats = targets.within_limits(rule.settings, groups, due[None])[0]
+    if remedy.protected not in groups:
+        return target
+    lifted = np.array([group == remedy.protected for group in groups])
+    share, others = remedy.share or target[lifted].sum(), np.where(lifted, 0.0, got)
+    return np.where(lifted, share, (1 - share) * others / (others.sum() or 1))

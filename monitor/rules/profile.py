@@ -1,0 +1,57 @@
+"""A measure taken apart by group and slice, small enough to keep and compare with later."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from msgspec import Struct
+
+from monitor.metrics.measure import Measure
+from monitor.metrics.sums import CANDIDATES, DEEP_LISTS, LISTS, Sums, Undefined
+from monitor.metrics.view import View
+from monitor.rules.rule import Cell, Rule
+
+
+class Part(Struct, array_like=True):
+    x: float
+    y: float
+    supply: float  # the part of y that the group's share of the candidates accounts for
+
+    @property
+    def value(self) -> float:
+        return self.x / self.y
+
+
+Profile = dict[Cell, Part]
+
+
+def take_profile(
+    rule: Rule, view: View, known: Collection[tuple[str | None, str | None]] = ()
+) -> Profile:
+    """`known` has attributes with groups that count as absent where the view lacks them."""
+    profile = {}
+    for attribute in rule.attributes(view):
+        also = [group for name, group in known if group and name == attribute]
+        for slice_ in view.slices:
+            with suppress(Undefined):
+                for group, part in parts(rule.measure, view.sums(slice_, attribute, also)).items():
+                    profile[attribute, slice_, group] = part
+    return profile
+
+
+def extend(profile: Profile, more: Profile) -> None:
+    for cell, part in more.items():
+        held = profile.get(cell, Part(0, 0, 0))
+        profile[cell] = Part(held.x + part.x, held.y + part.y, held.supply + part.supply)
+
+
+def parts(measure: Measure, sums: Sums) -> dict[str | None, Part]:
+    if measure.ratio is None:
+        return {g: Part(e.net * e.n, e.n, e.n) for g, e in measure.estimate(sums).items()}
+    ratio = measure.ratio(sums)
+    x, y = ratio.x.sum(axis=1), ratio.y.sum(axis=1)
+    supply = y
+    # With no candidates below the top, their mix is the ranker's doing and not the traffic's.
+    if measure.follows_supply and 2 * sums.count(DEEP_LISTS) >= sums.count(LISTS):
+        supply = y * sums[CANDIDATES].sum(axis=1) / sums.total(CANDIDATES)
+    rows = zip(ratio.groups, x.tolist(), y.tolist(), supply.tolist(), strict=True)
+    return {group: Part(*part) for group, *part in rows if part[1] > 0}

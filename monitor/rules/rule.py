@@ -1,0 +1,163 @@
+"""Rules, checked against the measures and rerankers that they name."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from monitor.config.rules import RuleSettings
+from monitor.core.batch import Context
+from monitor.core.errors import InputError
+from monitor.core.labels import USER, normalise
+from monitor.labels.labeller import Labeller
+from monitor.metrics.active import active_measures
+from monitor.metrics.measure import Measure
+from monitor.metrics.probability import probability_measure
+from monitor.metrics.registry import MEASURES
+from monitor.metrics.view import View
+from monitor.rerank.algorithm import Algorithm
+from monitor.rerank.pairing import pair
+
+Scope = tuple[str | None, Context]  # an attribute and a slice
+Cell = tuple[str | None, Context, str | None]  # and a group
+
+
+@dataclass(frozen=True)
+class Rule:
+    settings: RuleSettings
+    measure: Measure
+    attribute: str | None = None  # None: every attribute
+    slice: Context | None = None  # None: all traffic and every slice
+    algorithm: Algorithm | None = None
+    bounded: Measure | None = None  # its measure's bounds over unknown labels, if they are on
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def condition(self) -> str:
+        limits = (("below", self.settings.below), ("above", self.settings.above))
+        parts = [f"{word} {limit:g}" for word, limit in limits if limit is not None]
+        return " or ".join(parts) or f"moves by more than {self.settings.change:g}"
+
+    def attributes(self, view: View) -> list[str | None]:
+        return [self.attribute] if self.attribute else view.attributes_for(self.measure)
+
+    def scopes(self, view: View) -> Iterator[Scope]:
+        for attribute in self.attributes(view):
+            for slice_ in view.slices if self.slice is None else [self.slice]:
+                if not (self.algorithm and slice_ and slice_[0][0].startswith(USER)):
+                    yield attribute, slice_
+
+
+def default_rules(attribute: str) -> list[Rule]:
+    settings = (
+        RuleSettings(name=f"{attribute}_parity", metric="exposure_parity", below=0.8),
+        RuleSettings(name=f"{attribute}_shift", metric="exposure_share", change=0.04),
+    )
+    return [Rule(each, MEASURES[str(each.metric)], attribute) for each in settings]
+
+
+def configured_rules(labeller: Labeller) -> list[Rule]:
+    """Raises InputError for a rule that could never be judged."""
+    rules: dict[str, Rule] = {}
+    active = active_measures(labeller)
+    for index, settings in enumerate(labeller.settings.rules or ()):
+        key = f"rules[{index}]"
+        if settings.name in rules:
+            raise InputError(f"{key}.name: {settings.name!r} is taken. Give each rule its own.")
+        if statement := settings.statement:
+            measure = probability_measure(statement, labeller)
+            if settings.expect:
+                bounds = {"below": statement.at_least, "above": statement.at_most}
+                settings = settings.model_copy(update=bounds)
+        elif settings.metric in active:
+            measure = active[settings.metric]
+        else:
+            raise _unknown(f"{key}.metric", str(settings.metric), MEASURES)
+        _check_limits(key, settings, measure)
+        rules[settings.name] = Rule(
+            settings,
+            measure,
+            _attribute(key, settings, measure, labeller),
+            _slice(key, settings, labeller.settings.slices),
+            _algorithm(key, settings, measure, labeller),
+        )
+    return list(rules.values())
+
+
+def _unknown(key: str, name: str, known: Iterable[str]) -> InputError:
+    choices = get_close_matches(name, known, n=1, cutoff=0.8) or list(known)
+    return InputError(f"{key}: {name!r} is unknown. Use {' or '.join(choices)}.")
+
+
+def _check_limits(key: str, settings: RuleSettings, measure: Measure) -> None:
+    most = float("inf") if measure.most is None else measure.most
+    for word, limit in (("below", settings.below), ("above", settings.above)):
+        if limit is not None and not (0 < limit <= most if word == "below" else 0 <= limit < most):
+            span = "is never negative" if measure.most is None else f"lies from 0 to {most:g}"
+            raise InputError(
+                f"{key}.{'expect' if settings.expect else word}: {measure.name} {span}, "
+                f"so {limit:g} is no limit for it. Write a fraction, such as 0.8 for 80%."
+            )
+    if settings.change is not None and settings.change >= most:
+        raise InputError(
+            f"{key}.change: {measure.name} can't move by {settings.change:g}. "
+            "Write a fraction, such as 0.04 for 4 points."
+        )
+
+
+def _attribute(
+    key: str, settings: RuleSettings, measure: Measure, labeller: Labeller
+) -> str | None:
+    if settings.group is not None and measure.per != "group":
+        raise InputError(f"{key}.group: {measure.name} has no value for one group. Remove it.")
+    if measure.of != "item":
+        known = labeller.beyond_items(measure.of)
+        if settings.attribute is None and (settings.group is None or len(known) == 1):
+            return known[0] if len(known) == 1 else None
+        name = normalise(settings.attribute or "")
+        if not (found := [each for each in known if each in (name, USER + name)]):
+            raise InputError(
+                f"{key}.attribute: {measure.name} is by {' or '.join(known)}. Name it."
+            )
+        return found[0]
+    if settings.attribute is None:
+        if settings.group is not None and len(labeller.settings.attributes) != 1:
+            raise InputError(f"{key}.attribute: name the attribute of {settings.group!r}.")
+        return labeller.declared[0] if settings.group is not None else None
+    if measure.per == "window":
+        raise InputError(
+            f"{key}.attribute: {measure.name} has no value for one attribute. Remove it."
+        )
+    name = normalise(settings.attribute)
+    if declared := {normalise(each): each for each in labeller.settings.attributes}:
+        if name not in declared:
+            raise _unknown(f"{key}.attribute", settings.attribute, declared.values())
+        name = declared[name]
+    reference = labeller.settled_reference(name)
+    if reference and settings.group is not None and settings.group not in reference:
+        raise _unknown(f"{key}.group", settings.group, reference)
+    return name
+
+
+def _slice(key: str, settings: RuleSettings, fields: list[str]) -> Context | None:
+    if settings.slice is None:
+        return None
+    if len(settings.slice) > 1:
+        raise InputError(f"{key}.slice: a slice has one field. Write a rule for each.")
+    for field in settings.slice:
+        if settings.rerank and field.startswith(USER):
+            raise InputError(f"{key}.slice: no reranker goes by the user's group. Remove `rerank`.")
+        if field not in fields:
+            raise InputError(f"{key}.slice: {field!r} isn't sliced. Add it to `slices`.")
+    return tuple(settings.slice.items())
+
+
+def _algorithm(
+    key: str, settings: RuleSettings, measure: Measure, labeller: Labeller
+) -> Algorithm | None:
+    if settings.rerank is None:
+        return None
+    attribute = _attribute(key, settings, measure, labeller)
+    return pair(key, settings, measure.fair_at, attribute, labeller)

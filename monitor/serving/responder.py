@@ -1,0 +1,184 @@
+"""Answers a request to rerank, however it came. It fails open: the worst is the incoming order."""
+
+import logging
+import threading
+from bisect import bisect_left
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from monitor.config.settings import Mode, Settings
+from monitor.core.errors import BadRecord
+from monitor.core.hashing import hash_runs
+from monitor.engine.engine import Engaged
+from monitor.formats.native.events import decode, parse
+from monitor.labels.catalog import Catalog
+from monitor.rerank.reranker import Cause, Decision, OnlineReranker
+
+log = logging.getLogger(__name__)
+
+LATENCY_BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5)  # seconds
+_RETRY_BYTES = 32 << 20  # of answers remembered, so that a retry is credited once
+_SHADOW_BYTES = 32 << 20  # of lists that wait to be tallied
+
+
+class Control(Struct, frozen=True):
+    """What the monitor tells its rerankers."""
+
+    mode: Mode
+    engaged: Engaged = {}
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    reranked: bool
+    reason: str
+    quality: float  # the served top's DCG over the incoming top's
+    rule: str | None = None
+    event: dict[str, Any]  # in the order to serve
+
+
+@dataclass
+class Activity:
+    """What a reranker has done since it last reported."""
+
+    # By series and label.
+    totals: dict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
+    latency: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
+    seconds: float = 0.0
+    shadow: list[bytes] = field(default_factory=list)  # events as enforcing would serve them
+    shadow_bytes: int = 0
+
+
+class Responder:
+    """May be shared by threads. Times are the caller's wall clock."""
+
+    def __init__(
+        self, settings: Settings, catalog: Catalog | None = None, keep_shadow: bool = True
+    ) -> None:
+        self.reranker = OnlineReranker(settings, catalog)
+        self._activity = Activity()
+        self._lock = threading.Lock()
+        self.ready = True  # false while the kernels load
+        self.mode = settings.rerank.mode
+        self._settings, self._keep_shadow = settings, keep_shadow
+        self._wanted = settings.wanted
+        self._heard: int | None = None
+        self._answered: OrderedDict[tuple[int, Mode], Decision] = OrderedDict()
+        self._remembered = 0
+        self._logged = False
+
+    def follow(self, control: Control, now: int) -> None:
+        self.mode, self.reranker.engaged, self._heard = control.mode, control.engaged, now
+
+    def adopt(self, reranker: OnlineReranker) -> None:
+        with self._lock:
+            reranker.engaged, self.reranker = self.reranker.engaged, reranker
+            self._wanted = reranker.settings.wanted
+
+    def answer(self, body: bytes, now: int, overdue: Callable[[], bool] = lambda: False) -> Answer:
+        """Raises BadRecord for a malformed request, and nothing else."""
+        with self._lock:
+            return self._answer(body, self.mode, now, overdue)
+
+    def took(self, seconds: float) -> None:
+        with self._lock:
+            self._activity.latency[bisect_left(LATENCY_BOUNDS, seconds)] += 1
+            self._activity.seconds += seconds
+
+    def take_activity(self) -> Activity | None:
+        with self._lock:
+            taken, self._activity = self._activity, Activity()
+        return taken if taken.totals or taken.seconds else None
+
+    def _answer(self, body: bytes, mode: Mode, now: int, overdue: Callable[[], bool]) -> Answer:
+        try:
+            decision = self._decide(body, mode, now, overdue)
+            event = _object(body)
+        except BadRecord:
+            self._activity.totals["rerank_requests", "malformed"] += 1
+            raise
+        serve = decision.order is not None and mode == "enforce"
+        reason = "shadow" if decision.cause == "reranked" and not serve else decision.cause
+        self._activity.totals["rerank_requests", reason] += 1
+        items = event["items"]
+        for position, item in enumerate(items, 1):
+            item["original_position"] = position
+        changed = event
+        if decision.order is not None:
+            changed = event | {"items": [items[index] for index in decision.order.tolist()]}
+        if mode == "shadow" and self._keep_shadow:
+            self._keep_for_shadow(changed)
+        return Answer(
+            reranked=serve,
+            reason=reason,
+            quality=decision.quality if serve else 1.0,
+            rule=decision.rule,
+            event=changed if serve else event,
+        )
+
+    def _decide(self, body: bytes, mode: Mode, now: int, overdue: Callable[[], bool]) -> Decision:
+        if not self.ready:
+            parse(body)
+            return Decision("starting")
+        decoded = decode([body], self._wanted)
+        for rejection in decoded.rejections:
+            raise BadRecord(rejection.reason, rejection.detail)
+        batch = decoded.batch
+        key = (int(hash_runs(batch.key, batch.item, batch.offsets)[0]), mode)
+        if key in self._answered:
+            return self._answered[key]
+        batch.time[0] = min(batch.time[0], now)  # a far-future time would stop debts decaying
+        passing: Cause | None = None
+        if mode == "off":
+            passing = "off"
+        elif self._heard is None or now - self._heard > self._settings.rerank.stale_after:
+            passing = "stale"
+        elif overdue():
+            passing = "overload"
+        try:
+            (decision,) = self.reranker.decide(batch, act=passing is None, overdue=overdue)
+        except Exception:
+            if not self._logged:
+                log.exception(
+                    "Reranking failed. Lists pass through; later faults are only counted."
+                )
+            self._logged = True
+            decision = Decision("error")
+        decision = Decision(passing) if passing else decision
+        if decision.order is not None:
+            self._activity.totals["reranked_lists", mode] += 1
+            self._activity.totals["quality_lost", mode] += max(0.0, 1 - decision.quality)
+        self._activity.totals["rerank_shortfalls", ""] += decision.shortfall
+        if batch.key[0]:
+            self._remember(key, decision)
+        return decision
+
+    def _remember(self, key: tuple[int, Mode], decision: Decision) -> None:
+        self._answered[key] = decision
+        self._remembered += _size(decision)
+        while self._remembered > _RETRY_BYTES:
+            self._remembered -= _size(self._answered.popitem(last=False)[1])
+
+    def _keep_for_shadow(self, event: dict[str, Any]) -> None:
+        activity = self._activity
+        if activity.shadow_bytes < _SHADOW_BYTES:
+            activity.shadow.append(data := msgspec.json.encode(event))
+            activity.shadow_bytes += len(data)
+        else:
+            activity.totals["shadow_dropped_lists", ""] += 1
+
+
+def _size(decision: Decision) -> int:
+    return 500 + (0 if decision.order is None else decision.order.nbytes)
+
+
+def _object(body: bytes) -> dict[str, Any]:
+    try:
+        event: dict[str, Any] = msgspec.json.decode(body)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadRecord("bad_field", str(error)) from None
+    return event

@@ -1,0 +1,132 @@
+"""Catalogues of items or users: a topic, or a file with a column for each attribute."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from monitor.config.settings import Settings
+from monitor.core import limits
+from monitor.core.batch import Coded
+from monitor.core.errors import BadRecord, InputError
+from monitor.core.hashing import factorize, hash_texts
+from monitor.core.labels import Label, read_label
+from monitor.labels.catalog import Catalog
+from monitor.sources.tables.columns import USUAL_NAMES, categorical, named_columns, other_columns
+from monitor.sources.tables.table import Database, Table, connect, open_table
+
+_ID_NAMES = ["item_id", "id", *USUAL_NAMES["item"], "sku"]
+
+Section = Literal["catalog", "users"]
+
+
+def read_catalog(settings: Settings, section: Section = "catalog") -> Catalog | None:
+    """A topic is read to its end."""
+    source = getattr(settings, section)
+    if source and source.path:
+        return _read_file(source.path, settings, section)
+    if fields := topic_fields(settings, section):
+        from monitor.sources.labels.topic import read_label_topic  # kafka-python is slow to load
+
+        return read_label_topic(settings, section, source, fields)
+    return None
+
+
+def topic_fields(settings: Settings, section: Section) -> dict[str, str | None]:
+    """The attributes to read from the section's topic, each with its path if it has one."""
+    source = getattr(settings, section)
+    if not (source and source.topic):
+        return {}
+    return source.labels or dict.fromkeys(_wanted(settings, section))
+
+
+def _wanted(settings: Settings, section: Section) -> list[str]:
+    return settings.label_fields if section == "catalog" else settings.user_fields
+
+
+def _read_file(path: Path, settings: Settings, section: Section) -> Catalog:
+    wanted = _wanted(settings, section)
+    with connect() as database:
+        table, key = open_catalog(database, path, settings, section)
+        columns = named_columns(table, wanted) if wanted else other_columns(table, {key})
+        records, ids = _load(database, table, key, list(columns.values()))
+        names = list(columns)
+        if not wanted:
+            aliases = {name: f"label{at}" for name, at in columns.items()}
+            names = categorical(database, "items", aliases, str(table.path))
+        item, first = factorize(hash_texts(ids))
+        labels = {}
+        for name in names:
+            query = f"SELECT coalesce(label{columns[name]}, '') AS text FROM items"
+            texts = database.sql.execute(query).fetchnumpy()["text"].tolist()
+            column = _labels(table, name, texts, records)
+            # An item may be listed again, and a row that gives no label contradicts none.
+            known = np.flatnonzero(np.array(list(map(bool, column.values)))[column.codes])
+            source = first.copy()
+            source[item[known[::-1]]] = known[::-1]
+            clashes = known[column.codes[known] != column.codes[source[item[known]]]]
+            if len(clashes):
+                rows = [source[item[clashes[0]]], clashes[0]]
+                earlier, later = table.places([records[row] for row in rows])
+                raise InputError(
+                    f"{later}: this id has another `{name}` at {earlier}. Keep one of the rows."
+                )
+            labels[name] = column.take(source)
+    return Catalog([ids[row] for row in first.tolist()], labels)
+
+
+def open_catalog(
+    database: Database, path: Path, settings: Settings, section: Section = "catalog"
+) -> tuple[Table, int]:
+    """The catalogue's table and its id column."""
+    source, owner = getattr(settings, section), "item" if section == "catalog" else "user"
+    given = source.id if source else None
+    usual = _ID_NAMES if owner == "item" else [*USUAL_NAMES["user"], "id"]
+    names = [given] if given else [*filter(None, [getattr(settings.input.fields, owner)]), *usual]
+    table = open_table(database, path, [*names, *_wanted(settings, section)])
+    key = table.find(names)
+    if key is None:
+        name = f"`{given}`" if given else f"for the {owner}'s id"
+        raise InputError(
+            f"{path} has no column {name}. "
+            f"Set `{section}.id` to one of its columns: {table.listing()}."
+        )
+    return table, key
+
+
+def _load(
+    database: Database, table: Table, key: int, columns: list[int]
+) -> tuple[list[int], list[str]]:
+    """Make the table `items`. Returns each row's record number and id."""
+    labels = "".join(f", label({table.text(at)}) AS label{at}" for at in columns)
+    query = f"SELECT record, ragged, unclosed, {table.text(key)} AS id {labels} FROM rows"
+    table.load(database, "items", query)
+    # Skipping a row would quietly change the catalogue's shares, which are a reference.
+    (bad,) = database.one("SELECT min(record) FROM items WHERE ragged OR id IS NULL")
+    if bad is not None:
+        raise InputError(
+            f"{table.places([bad])[0]}: the row has no id, or not as many cells as the header. "
+            "Mend or remove it, and put quotes around text that holds the separator."
+        )
+    rows = database.sql.execute("SELECT record, id FROM items").fetchnumpy()
+    if not len(rows["id"]):
+        raise InputError(f"{table.path} has no items. Add a row for each, or remove the setting.")
+    return rows["record"].tolist(), rows["id"].tolist()
+
+
+def _labels(table: Table, name: str, texts: list[str], records: list[int]) -> Coded[Label]:
+    codes, first = factorize(hash_texts(texts))
+    spelt = []
+    for row in first.tolist():
+        try:
+            spelt.append(read_label(texts[row]))
+        except BadRecord as error:
+            place = table.places([records[row]])[0]
+            raise InputError(f"{place}: in `{name}`, {error}. Shorten it.") from None
+    labels = Coded.of(spelt)
+    if (groups := sum(map(bool, labels.values))) > limits.GROUPS:
+        raise InputError(
+            f"{table.path}: `{name}` has {groups} values, and an attribute can have "
+            f"{limits.GROUPS}. Merge them into fewer groups, or take it out of `attributes`."
+        )
+    return Coded(labels.codes[codes], labels.values)

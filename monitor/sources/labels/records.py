@@ -1,0 +1,143 @@
+"""The records of a label topic, as changes to a catalogue."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from monitor.config.field_paths import getter
+from monitor.config.formats import CatalogSettings
+from monitor.config.settings import Settings
+from monitor.core.errors import BadRecord
+from monitor.core.labels import normalise, read_label, scalar_text
+from monitor.formats.format import Record, parse_object
+from monitor.formats.metarank import Histories, Metarank
+from monitor.kafka.source import REMINDER, Records
+from monitor.labels.catalog import Row
+
+log = logging.getLogger(__name__)
+
+_WRAPPED = {"schema", "payload"}  # by Kafka Connect's JSON converter
+
+AsJson = Callable[[bytes | None], bytes | None]
+
+
+class LabelStore(Protocol):
+    changed: dict[str, Row | None]  # by id, since it was last emptied; None is a deletion
+
+    def add(self, records: Records, as_json: AsJson) -> None: ...
+
+    def forget(self, partition: str) -> None:
+        """Its log was replaced."""
+
+
+class _Entry(NamedTuple):
+    stamp: int
+    partition: str
+    row: Row | None
+
+
+class KeyedLabels:
+    """A record's key is an id, and its value replaces all the labels of that id."""
+
+    def __init__(self, source: CatalogSettings, fields: Mapping[str, str | None]) -> None:
+        self.changed: dict[str, Row | None] = {}
+        self.first_fault: str | None = None
+        self._id, self._fields = source.id, fields
+        self._entries: dict[str, _Entry] = {}
+        self._rows: dict[Row, Row] = {}  # equal rows share their memory
+        self._faults, self._logged = 0, -REMINDER
+
+    def add(self, records: Records, as_json: AsJson) -> None:
+        partition = records.partition
+        each = zip(records.offsets, records.ingested, records.keys, records.values, strict=True)
+        for offset, stamp, key, value in each:
+            name = row = None
+            try:
+                name = self._name(as_json(key))
+                fields = None if value in (None, b"null") else parse_object(as_json(value))
+                name = name or scalar_text((fields or {}).get(self._id or "id"))
+                if not name:
+                    raise BadRecord("bad_field", "the record has no key; make it the id")
+                row = None if fields is None else self._row(fields)
+            except BadRecord as error:
+                # It deletes, as compaction will have dropped the earlier record by a restart.
+                self._complain(f"{partition}, offset {offset}: {error}")
+            if name and self._supersedes(name, stamp, partition):
+                self._entries[name], self.changed[name] = _Entry(stamp, partition, row), row
+
+    def forget(self, partition: str) -> None:
+        for name in [name for name, at in self._entries.items() if at.partition == partition]:
+            del self._entries[name]
+            self.changed[name] = None
+
+    def _supersedes(self, name: str, stamp: int, partition: str) -> bool:
+        """An id moves when partitions are added, and they are read in no fixed order."""
+        old = self._entries.get(name)
+        return old is None or old.partition == partition or (stamp, partition) > old[:2]
+
+    def _name(self, key: bytes | None) -> str | None:
+        """The key as text, as a JSON string, or as an object such as Kafka Connect writes."""
+        if not key:
+            return None
+        try:
+            text = key.decode()
+        except UnicodeError:
+            text = "\0"
+        if "\0" in text:
+            raise BadRecord("bad_field", "the key is neither text nor in a registry's framing")
+        value: object = text
+        if text.startswith(('"', "{")):
+            with suppress(BadRecord):
+                value = parse_object(b'{"key":%b}' % key)["key"]
+        if isinstance(value, dict) and value.keys() == _WRAPPED:
+            value = value["payload"]
+        if isinstance(value, dict):
+            value = next(iter(value.values())) if len(value) == 1 else value.get(self._id or "id")
+        if value is None or isinstance(value, dict | list):
+            raise BadRecord("bad_field", "the key has several fields; name the id's in `id`")
+        return scalar_text(value)
+
+    def _row(self, record: Record) -> Row:
+        wrapped = record.keys() == _WRAPPED and isinstance(record["payload"], dict)
+        fields = record["payload"] if wrapped else record
+        groups = fields.get("groups")
+        named = fields | groups if isinstance(groups, dict) else fields
+        named = {normalise(name): value for name, value in named.items()}
+        row = tuple(
+            read_label(getter(path)(record) if path else named.get(name))
+            for name, path in self._fields.items()
+        )
+        return self._rows.setdefault(row, row)
+
+    def _complain(self, fault: str) -> None:
+        self.first_fault, self._faults = self.first_fault or fault, self._faults + 1
+        if time.monotonic() - self._logged >= REMINDER:
+            self._logged = time.monotonic()
+            log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
+
+
+class MetarankLabels:
+    """Item and user events among the rankings. Their faults are counted where rankings are read."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.changed: dict[str, Row | None] = {}
+        self.histories = Histories.of(settings, thin=True)
+        self._shape = Metarank(settings, self.histories)
+
+    def add(self, records: Records, as_json: AsJson) -> None:
+        for value in records.values:
+            with suppress(BadRecord):
+                text = as_json(value)
+                if text and (b'"item"' in text or b'"user"' in text):
+                    self._learn(parse_object(text))
+
+    def forget(self, partition: str) -> None:
+        """What was true of an item at a past time stays true."""
+
+    def _learn(self, record: Record) -> None:
+        if record.get("event") in ("item", "user"):
+            name = self._shape.learn(record)
+            if record["event"] == "item":
+                self.changed[name] = self.histories.items.latest(name)

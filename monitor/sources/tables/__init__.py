@@ -1,0 +1,1 @@
+"""Reads CSV, TSV and Parquet logs, with DuckDB."""

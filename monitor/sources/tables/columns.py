@@ -1,0 +1,132 @@
+"""Which columns of a table hold what."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from monitor.config.settings import Settings
+from monitor.core import limits
+from monitor.core.errors import InputError
+from monitor.sources.tables.single_list import no_time
+from monitor.sources.tables.table import Database, Table, listing
+
+logger = logging.getLogger(__name__)
+
+USUAL_NAMES = {
+    "time": ["time", "timestamp", "event_time", "event_timestamp", "datetime", "ts", "date"],
+    "item": ["item_id", "item", "product_id", "doc_id", "document_id"],
+    "position": ["position", "rank", "pos"],
+    "ranking": ["ranking_id", "ranking"],
+    "score": ["score"],
+    "user": ["user_id", "user"],
+    "original": ["original_position"],
+    "click": ["click", "clicked", "clicks", "is_click", "is_clicked", "was_clicked"],
+    "rating": ["rating"],
+}
+FEEDBACK = ("click", "rating")  # read only while a measure needs them
+
+# These describe the visitor, or what the visitor did, so they are no attributes of the item.
+_NOT_THE_ITEMS = re.compile(
+    r"(user|visitor|session).*|((is|was|has)[ _-]?)?"
+    r"(click(s|ed)?|conver(sions?|ted)|purchase[sd]?|reward|add(ed)?[ _-]?to[ _-]?cart)"
+)
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    """Column numbers by field, by attribute, and in the order of the context fields."""
+
+    fields: dict[str, int | None]
+    labels: dict[str, int]
+    context: list[int | None]
+    user_labels: dict[str, int | None]
+
+    @property
+    def single_list(self) -> bool:
+        return self.fields["time"] is None
+
+
+def field_names(settings: Settings) -> dict[str, list[str]]:
+    """The names that each field of an impression may have."""
+    given = settings.input.fields.model_dump()
+    unread = set(FEEDBACK).difference(settings.wanted.extras)
+    return {
+        field: [given[field]] if given.get(field) else usual
+        for field, usual in USUAL_NAMES.items()
+        if given.get(field) or field not in unread
+    }
+
+
+def find_columns(table: Table, settings: Settings) -> ColumnMap:
+    given = settings.input.fields.model_dump()
+    fields = {field: table.find(names) for field, names in field_names(settings).items()}
+    chosen = {fields[field] for field in fields if given.get(field)}
+    fields = {f: None if at in chosen and not given.get(f) else at for f, at in fields.items()}
+    by_score = fields["ranking"] is not None and fields["score"] is not None
+    needed = ["time", "item"] if by_score else ["time", "item", "position"]
+    if fields["time"] is None and not given.get("time"):
+        if fields["ranking"] is not None or fields["user"] is not None:
+            raise no_time(table)
+        if not given.get("score") and fields["score"] is None and fields["position"] is None:
+            remedy = " If the file is one scored list, set `input.fields.score` instead."
+            raise no_time(table, remedy=remedy)
+        needed = []
+        if fields["item"] is None and not given.get("item"):
+            fields["item"] = table.find(["id"])
+    for field, column in fields.items():
+        if column is None and (field in needed or given.get(field)):
+            name = f"`{given[field]}`" if given.get(field) else f"for the {field}"
+            raise InputError(
+                f"{table.path} has no column {name}. "
+                f"Set `input.fields.{field}` to one of its columns: {table.listing()}."
+            )
+    context = [table.find([name]) for name in settings.context_fields]
+    if settings.label_fields or settings.catalog:
+        labels = named_columns(table, settings.label_fields)
+    else:
+        labels = other_columns(table, {*fields.values(), *context})
+        labels = {name: at for name, at in labels.items() if not _NOT_THE_ITEMS.fullmatch(name)}
+        labels |= named_columns(table, settings.stated("item"))
+    users = {n: table.find([f"user.{n}", f"user_{n}"]) for n in settings.user_fields}
+    return ColumnMap(fields, labels, context, users)
+
+
+def named_columns(table: Table, names: list[str]) -> dict[str, int]:
+    return {name: at for name in names if (at := table.find([name])) is not None}
+
+
+def other_columns(table: Table, taken: set[int | None]) -> dict[str, int]:
+    # pandas names the index column of a file that it has read and saved again.
+    names = [name for name in table.names if not name.startswith(("unnamed: ", "__index_level_"))]
+    return {name: at for name, at in named_columns(table, names).items() if at not in taken}
+
+
+def categorical(database: Database, rows: str, columns: Mapping[str, str], what: str) -> list[str]:
+    """Of the text columns of `rows`, given by attribute, those that look like groups."""
+    kept, left = [], []
+    for name, column in columns.items():
+        # Spellings that differ in case are one group, so there may be more of them than groups.
+        (rough,) = database.one(f"SELECT approx_count_distinct({column}) FROM {rows}")
+        groups, continuous = rough, False
+        if rough <= 20 * limits.GROUPS:
+            groups, continuous = database.one(
+                f"""SELECT count(DISTINCT nfc_normalize(lower(x))),
+                    max(length(x)) > {limits.LABEL_CHARS} OR
+                    avg((number(x) IS NOT NULL)::INT) > 0.5 AND bool_or(number(x) % 1 != 0)
+                FROM (SELECT DISTINCT {column} AS x FROM {rows})
+                WHERE x != '' AND lower(x) != 'nan'"""
+            )
+        if groups > limits.GROUPS or continuous:
+            left.append(name)
+        elif groups:
+            kept.append(name)
+    if left:
+        logger.info(
+            "Columns of %s left out, as they hold continuous numbers, long text or more than %d "
+            "values: %s",
+            what,
+            limits.GROUPS,
+            listing(left),
+        )
+    return kept

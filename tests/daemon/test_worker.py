@@ -1,0 +1,40 @@
+import threading
+from contextlib import closing
+
+from monitor.config.settings import Settings
+from monitor.daemon import worker as module
+from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.reload import Plan
+from monitor.engine.engine import Engine
+from monitor.kafka.membership import Membership
+from tests.making import encoded, event
+from tests.processes import eventually
+
+
+def test_a_call_that_hangs_is_left_behind_and_its_events_count_once(broker, monkeypatch):
+    topic, commit = broker.create_topic(), Membership.commit
+    broker.produce(topic, encoded(event("ab", id=n) for n in range(7)))
+    settings = Settings(
+        kafka={"bootstrap_servers": broker.address, "topics": [topic], "group": topic},
+        journal={"topic": broker.topic_name(), "commit_every": "200ms", "worker_timeout": "6s"},
+    )
+    hung, ended, counted = threading.Event(), threading.Event(), []
+
+    def hang_once(membership, lease, messages, marks):
+        accepted = messages[-1].events["accepted"]
+        if accepted and not hung.is_set():
+            hung.set()
+            ended.wait()
+            raise TimeoutError
+        commit(membership, lease, messages, marks)
+        counted.append(accepted)
+
+    monkeypatch.setattr(Membership, "commit", hang_once)
+    monkeypatch.setattr(module, "_HANG", 0)
+    with (
+        closing(Enrichment(Plan(settings, None))) as enrichment,
+        closing(module.Worker(Engine(settings).tallier, "f" * 16, None, enrichment)) as worker,
+    ):
+        eventually(lambda: sum(counted) and worker.problem is None)
+    ended.set()
+    assert (hung.is_set(), sum(counted)) == (True, 7)

@@ -1,0 +1,112 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.core import limits
+from monitor.core.fields import Wanted
+from monitor.core.hashing import hash_texts
+from monitor.formats.native.events import decode
+from tests.making import T0, batch_of, encoded, event, measure
+
+GOOD = encoded([event("ab")])[0]
+
+
+def with_item(item):
+    return b'{"time": 1, "items": [%s]}' % item
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        (None, "empty"),
+        (b"", "empty"),
+        (b"\xff\xfe", "not_json"),
+        (b'{"time": 1, "items": [], "note": "\xff"}', "not_json"),
+        (GOOD + GOOD, "not_json"),
+        (GOOD[:-5], "not_json"),
+        (b"[]", "bad_field"),
+        (b'{"time": 1}', "bad_field"),
+        (b'{"time": 1, "items": [], "shown": -1}', "bad_field"),
+        (b'{"time": 1, "items": [], "context": 3}', "bad_field"),
+        (b'{"time": "soon", "items": []}', "bad_time"),
+        (b'{"time": -5, "items": []}', "bad_time"),
+        (b'{"time": 1e300, "items": []}', "bad_time"),
+        (with_item(b'{"score": 1}'), "bad_field"),
+        (with_item(b'{"id": 1, "score": "high"}'), "bad_field"),
+        (with_item(b'{"id": 1, "original_position": 0}'), "bad_field"),
+        (with_item(b'{"id": 1, "groups": {"g": ["a"]}}'), "bad_label"),
+        (with_item(b'{"id": 1, "groups": {"g": {"a": 0.9, "b": 0.9}}}'), "bad_label"),
+        (with_item(b'{"id": 1, "groups": {"g": {"a": -1}}}'), "bad_label"),
+        (with_item(b'{"id": 1, "groups": {"g": "%s"}}' % (b"a" * 201)), "too_large"),
+        (with_item(b",".join([b'{"id": 1}'] * (limits.LIST_ITEMS + 1))), "too_large"),
+        (b'{"x": ' + b"[" * 100_000, "too_large"),
+        (b" " * limits.MESSAGE_BYTES + GOOD, "too_large"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_a_bad_record_costs_itself_alone(record, reason):
+    decoded = decode([GOOD, record, GOOD])
+    assert [(each.record, each.reason) for each in decoded.rejections] == [(1, reason)]
+    assert decoded.batch.offsets.tolist() == [0, 2, 4]
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
+ITEMS = st.fixed_dictionaries(
+    {"id": st.integers() | JSON},
+    optional={"score": JSON, "groups": st.fixed_dictionaries({"g": JSON}) | JSON, "pinned": JSON},
+)
+EVENTS = st.fixed_dictionaries(
+    {"time": st.just(T0) | JSON, "items": st.lists(ITEMS, max_size=3)},
+    optional={"shown": JSON, "user": JSON, "context": st.fixed_dictionaries({"s": JSON})},
+)
+SPLICED = st.builds(
+    lambda at, data: GOOD[:at] + data + GOOD[at + 1 :], st.integers(0, 90), st.binary(max_size=4)
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.binary() | SPLICED | EVENTS.map(lambda each: encoded([each])[0]))
+def test_no_bytes_crash_the_decoder(record):
+    decoded = decode([GOOD, record, GOOD], Wanted(("s",)))
+    assert len(decoded.batch) + len(decoded.rejections) == 3
+    assert {each.record for each in decoded.rejections} <= {1}
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2026-03-01T08:00:00Z",
+        "2026-03-01t08:00:00z",
+        "2026-03-01T08:00:00+0000",
+        "2026-03-01 09:00:00+01:00",
+        "2026-03-01T08:00:00",
+        "2026-03-01T08:00:00.000000001Z",
+        *(T0 * 1000**n for n in range(4)),
+        *(str(T0 * 1000**n) for n in range(4)),
+        float(T0),
+    ],
+)
+def test_times_read_alike(time):
+    assert batch_of([event("a", time=time)]).time.tolist() == [T0 * 10**6]
+
+
+def test_ids_are_text():
+    ids = [7, "7", "007", 2**53, 2**53 + 1, 10**30, 10**30 + 1, "a\0b", "a"]
+    item = batch_of([event("-" * len(ids), ids=ids)]).item.tolist()
+    assert item[0] == item[1]
+    assert len(set(item)) == len(ids) - 1
+
+
+def test_hashes_never_change():
+    assert hash_texts(["7"]).tolist() == [8857979822077535623]
+
+
+def test_spellings_of_a_label_are_one_group():
+    got = measure([event(["Féminin", "féminin ", "FE\u0301MININ", "m", " ", None])])
+    assert {r.group for r in got.all if r.metric == "exposure_share"} == {"féminin", "m"}

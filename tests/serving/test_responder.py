@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+import monitor
+from monitor.config.settings import Settings
+from monitor.rerank.algorithms import equity_of_attention
+from monitor.serving import responder as module
+from monitor.serving.responder import Control, Responder
+from tests.making import T0, encoded, event
+
+NOW = T0 * 10**6
+RULE = {"name": "attention", "metric": "amortized_unfairness", "above": 0.3, "rerank": True}
+SETTINGS = {"k": 1, "rules": [RULE], "rerank": {"mode": "enforce"}}
+
+
+@pytest.fixture
+def responder():
+    made = Responder(Settings(**SETTINGS))
+    made.follow(Control("enforce", {"attention": [(None, ())]}), NOW)
+    return made
+
+
+def ask(responder, overdue=lambda: False, **fields):
+    answer = responder.answer(encoded([event("ab", [1, 1], **fields)])[0], NOW, overdue)
+    return answer.reason, answer.event["items"][0]["id"]
+
+
+@pytest.mark.parametrize(("clock", "reason"), [([True], "overload"), ([False, True], "deadline")])
+def test_a_late_request_gets_its_own_order_which_is_what_the_ledger_counts(
+    responder, clock, reason
+):
+    assert ask(responder) == ("unchanged", 0)
+    assert ask(responder, iter(clock).__next__) == (reason, 0)
+    assert [ask(responder)[1] for _ in range(3)] == [1, 1, 0]
+    assert responder.take_activity().totals["rerank_requests", reason] == 1
+
+
+def test_a_solver_error_fails_open(responder, monkeypatch, caplog):
+    ask(responder)
+    monkeypatch.setattr(equity_of_attention, "solve_equity", lambda *_, **__: 1 / 0)
+    assert ask(responder) == ask(responder) == ("error", 0)
+    assert caplog.text.count("Reranking failed") == 1
+
+
+def test_a_cold_reranker_passes_through(responder):
+    responder.ready = False
+    assert ask(responder) == ("starting", 0)
+
+
+def test_the_memory_of_retries_is_bounded(responder, monkeypatch):
+    monkeypatch.setattr(module, "_RETRY_BYTES", 5000)
+    for number in range(100):
+        ask(responder, id=number)
+    assert 0 < len(responder._answered) <= 10
+
+
+def test_the_library_object_is_engaged_by_hand():
+    reranker = monitor.Reranker(SETTINGS)
+    request = event("ab", np.ones(2, np.float32), np.arange(2).tolist())
+    assert reranker.rerank(request).reason == "not_engaged"
+    reranker.engage("attention")
+    assert reranker.rerank(request).event["items"][0]["id"] == 1
+    reranker.release("attention")
+    assert reranker.rerank(request).reason == "not_engaged"
+    assert reranker.counts == {"not_engaged": 2, "reranked": 1}
+    with pytest.raises(monitor.InputError, match="`time`"):
+        reranker.rerank({"items": []})
