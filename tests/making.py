@@ -11,6 +11,7 @@ from monitor.engine.engine import Engine
 from monitor.formats.native.events import decode
 from monitor.metrics.view import View
 from monitor.rules.alerts import Alert
+from monitor.rules.needs import wanted_fields
 from monitor.windows.tally import Pane
 
 T0 = 1_772_352_000  # 2026-03-01T08:00:00Z
@@ -39,7 +40,7 @@ def encoded(events):
 
 def batch_of(events, settings=None):
     settings = settings or Settings()
-    decoded = decode(encoded(events), settings.wanted)
+    decoded = decode(encoded(events), wanted_fields(settings))
     assert not decoded.rejections
     return decoded.batch
 

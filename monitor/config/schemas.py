@@ -88,7 +88,7 @@ def event_schema() -> Schema:
 def _optional(owner: str) -> Schema:
     """They have no type here, since the monitor accepts anything in a field that is off."""
     return {
-        name: {"description": f"Read only for {', '.join(extra.needed_by)}."}
+        name: {"description": "Read only while a measure or a reranker needs it."}
         for name, extra in EXTRAS.items()
         if extra.owner == owner and name != "id" and not name.startswith("_")
     }

@@ -23,7 +23,6 @@ from monitor.config.kafka import KafkaSettings as KafkaSettings
 from monitor.config.rules import RuleSettings
 from monitor.config.section import Duration, Names, Section, listed
 from monitor.core import limits
-from monitor.core.fields import Wanted, extras_for
 from monitor.core.labels import USER, normalise
 from monitor.core.times import HOUR, MINUTE, SECOND, format_duration
 
@@ -236,10 +235,6 @@ class Settings(Section):
         named = (*self.measures, *(rule.metric for rule in self.rules or ()), *remedies)
         corrects = any(attribute.confusion for attribute in self.attributes.values())
         return {*filter(None, named), *(_CORRECTED if corrects else ())}
-
-    @property
-    def wanted(self) -> Wanted:
-        return Wanted(tuple(self.context_fields), extras_for(self.switched_on))
 
     @property
     def label_fields(self) -> list[str]:

@@ -19,6 +19,10 @@ class InputError(ValueError):
     """Settings or a file that can't be used. The message names the cause and the remedy."""
 
 
+class CountsFromZero(InputError):
+    """A log's positions count from 0, and the settings say that they count from 1."""
+
+
 class BadRecord(ValueError):
     """One record that can't be used. The message holds no id, so it is safe to log."""
 

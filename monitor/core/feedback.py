@@ -10,27 +10,6 @@ from monitor.core.errors import BadRecord
 
 RATING = 100  # at most, either side of 0
 
-FOR_CLICKS = (
-    "click_rate",
-    "click_parity",
-    "observed_impact_parity",
-    "position_bias",
-    "false_negative_rate",
-    "false_positive_rate",
-    "opportunity_parity",
-    "score_calibration",
-    "user_click_rate",
-    "user_click_parity",
-)
-FOR_RATINGS = (
-    "value_unfairness",
-    "absolute_unfairness",
-    "underestimation_unfairness",
-    "overestimation_unfairness",
-    "nonparity_unfairness",
-)
-FOR_FEEDBACK = FOR_CLICKS + FOR_RATINGS
-
 
 def read_click(value: bool | float) -> float:
     """An item that was clicked three times in one list is one clicked item."""

@@ -1,6 +1,6 @@
 """Optional fields of an event. They are read, in a second pass, only while something needs them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.errors import BadRecord
-from monitor.core.feedback import FOR_CLICKS, FOR_FEEDBACK, FOR_RATINGS, read_click, read_rating
+from monitor.core.feedback import read_click, read_rating
 from monitor.core.labels import read_labels
-from monitor.metrics.genres import Written, read_genres
-from monitor.metrics.parties.party import FAIRNESS, ByMember, read_member_scores, read_rounds
+from monitor.core.values import ByMember, Written, read_genres, read_member_scores, read_rounds
 
 Columns = dict[str, NDArray[Any]]
 
@@ -22,37 +21,24 @@ Columns = dict[str, NDArray[Any]]
 class Extra:
     owner: Literal["item", "event", "user"]
     type: Any  # for msgspec
-    needed_by: tuple[str, ...]  # measures and rerankers
     numeric: bool = False  # a column of floats, NaN where missing; otherwise of objects, or None
     read: Callable[[Any], Any] = lambda value: value  # may raise BadRecord
 
 
-_FOR_SERIES = ("series_satisfaction", "series_disagreement")
-_FOR_PARTIES = (
-    *FAIRNESS,
-    *_FOR_SERIES,
-    "party_welfare",
-    "party_disagreement",
-    "party_proportionality",
-    "party_envy_freeness",
-)
-
 # By the field's name, which is also its column's in Batch.item_extras or Batch.list_extras.
 EXTRAS: dict[str, Extra] = {
-    "click": Extra("item", bool | float, FOR_CLICKS, numeric=True, read=read_click),
-    "rating": Extra("item", float, FOR_RATINGS, numeric=True, read=read_rating),
-    "id": Extra("event", str | int, FOR_FEEDBACK, read=str),  # as written, to join feedback by
+    "click": Extra("item", bool | float, numeric=True, read=read_click),
+    "rating": Extra("item", float, numeric=True, read=read_rating),
+    "id": Extra("event", str | int, read=str),  # as written, to join feedback by
     # Readers set these two: where feedback was given, and the id that joins it to its ranking.
-    "_position": Extra("item", int, FOR_CLICKS, numeric=True),
-    "_ranking": Extra("event", str | int, FOR_FEEDBACK, read=str),
-    "member_scores": Extra("item", ByMember, _FOR_PARTIES, read=read_member_scores),
-    "earlier_rounds": Extra("event", list[ByMember], _FOR_SERIES, read=read_rounds),
-    "genres": Extra("item", Written, ("genre_miscalibration",), read=read_genres),
-    "genre_history": Extra("user", Written, ("genre_miscalibration",), read=read_genres),
-    "embedding": Extra("item", list[float], ("fmmr",)),
-    "previous_groups": Extra(
-        "item", dict[str, Any], ("label_inflow", "label_outflow"), read=read_labels
-    ),
+    "_position": Extra("item", int, numeric=True),
+    "_ranking": Extra("event", str | int, read=str),
+    "member_scores": Extra("item", ByMember, read=read_member_scores),
+    "earlier_rounds": Extra("event", list[ByMember], read=read_rounds),
+    "genres": Extra("item", Written, read=read_genres),
+    "genre_history": Extra("user", Written, read=read_genres),
+    "embedding": Extra("item", list[float]),
+    "previous_groups": Extra("item", dict[str, Any], read=read_labels),
 }
 
 
@@ -64,10 +50,6 @@ class Wanted(NamedTuple):
 
 
 NOTHING_MORE = Wanted()
-
-
-def extras_for(switched_on: Collection[str]) -> tuple[str, ...]:
-    return tuple(n for n, extra in EXTRAS.items() if any(u in switched_on for u in extra.needed_by))
 
 
 def read_extras(

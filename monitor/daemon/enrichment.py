@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import chain
 
 from monitor.core.batch import Batch, Decoded
-from monitor.core.fields import Wanted
 from monitor.daemon.reload import Plan
 from monitor.formats.decoder import Decoder
 from monitor.kafka.source import Poll
@@ -44,7 +43,7 @@ class Enrichment:
 
     def adopt(self, plan: Plan) -> None:
         self._plan = plan
-        self._decoder.adopt(plan.settings)
+        self._decoder = Decoder(plan.settings, live=True, registry=self._decoder.registry)
 
     def current(self, plan: Plan) -> Plan:
         """With the catalogue as its topic has it now."""
@@ -82,8 +81,8 @@ class Enrichment:
         ends = {name: at.position + (at.lag or 0) for name, at in poll.progress.items()}
         return None if self._metarank.reach(ends, self._held[1]) else "the latest item events"
 
-    def decode(self, records: Sequence[bytes | None], wanted: Wanted) -> Decoded:
-        decoded = self._decoder(records, wanted)
+    def decode(self, records: Sequence[bytes | None]) -> Decoded:
+        decoded = self._decoder.decode(records)
         if self._metarank:
             decoded = replace(decoded, batch=with_histories(decoded.batch, *self._store.histories))
         batch = self.with_users(decoded.batch)

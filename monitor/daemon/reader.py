@@ -5,14 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.core.batch import Rejected
+from monitor.core.batch import Decoded, Rejected
 from monitor.core.times import MINUTE
 from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.feed import BEHIND, Source, Uncommitted
 from monitor.engine.admission import Admission, Admitted, Keys
+from monitor.formats.native.events import decode
 from monitor.journal.state import ReaderState
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.source import PartitionProgress, Records
+from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command
 from monitor.windows.tallier import Tallier
 
@@ -37,8 +39,6 @@ class Reader:
         self._dead_letters, self._enrichment = dead_letters, enrichment
         self.state, self.uncommitted = state, Uncommitted()
         self.intake = Admission(tallier().labeller.settings, state.intake, keys)
-        if enrichment:
-            self.intake.decode = enrichment.decode
         self.progress: dict[str, PartitionProgress] = {}
         self.problem: str | None = "connecting"
         self.slowest_elsewhere: int | None = None  # the least clock of other workers' partitions
@@ -54,7 +54,7 @@ class Reader:
             self._enrichment.relabel(tallier.labeller)
         for records in poll.records:
             admitted = self.intake.admit(
-                records.partition, records.values, records.ingested, now, closed
+                records.partition, self.decode(records), records.ingested, now, closed
             )
             self._note(records, admitted, now)
             for start, pane in tallier.panes(admitted.batch).items():
@@ -66,6 +66,11 @@ class Reader:
             if progress.lag is None or partition not in self._active:
                 self._active[partition] = now
         self._pace(now, max(settings.window.size, _MOST_AHEAD * settings.window.step))
+
+    def decode(self, records: Records) -> Decoded:
+        if self._enrichment:
+            return self._enrichment.decode(records.values)
+        return decode(records.values, wanted_fields(self.intake.settings))
 
     def submit(self, command: Command) -> None:
         self.uncommitted.commands.append((None, command))

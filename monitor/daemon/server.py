@@ -10,7 +10,9 @@ from monitor.daemon.server_processes import ServerProcesses
 from monitor.engine.shadow import Shadow
 from monitor.export.prometheus import render
 from monitor.export.reranking import RerankMeter, shadow_samples
+from monitor.formats.native.events import decode
 from monitor.labels.catalog import Catalog, Changes
+from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command, ServedPages
 from monitor.serving.responder import Activity, Control
 
@@ -23,7 +25,7 @@ class Server:
                 settings.model_copy(update={"rules": [], "rerank": RerankSettings(mode="off")}),
                 None,
             )
-        self._rerank = rerank
+        self._rerank, self._wanted = rerank, wanted_fields(settings)
         self._followed: Catalog | None = None  # the latest state of a catalogue from Kafka
         self._processes = ServerProcesses(settings, catalog)
         self.url = self._processes.url
@@ -35,6 +37,7 @@ class Server:
 
     def adopt(self, plan: Plan) -> None:
         plan = Plan(plan.settings, self._followed or plan.catalog)
+        self._wanted = wanted_fields(plan.settings)
         self.shadow.adopt(plan.settings, plan.catalog)
         self._processes.adopt(plan)
 
@@ -51,7 +54,7 @@ class Server:
             if isinstance(report, Activity):
                 self._meter.add(report)
                 if report.shadow:
-                    self.shadow.add(report.shadow, now)
+                    self.shadow.add(decode(report.shadow, self._wanted), now)
             else:
                 commands.append(report)
         if self.shadow.advance(now):

@@ -112,7 +112,7 @@ class Worker:
                 enrichment,
             )
             assignment.recall = lambda r: reader.intake.recall(
-                r.partition, r.values, r.ingested, wall_clock()
+                r.partition, reader.decode(r), r.ingested, wall_clock()
             )
             due = wall_clock() + SECOND
             while not abandoned.is_set() and membership.lease() is lease:

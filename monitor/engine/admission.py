@@ -4,7 +4,7 @@ A record's fate depends on its own partition alone, never on how records fell in
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -14,9 +14,7 @@ from msgspec import Struct
 from monitor.config.settings import Settings
 from monitor.core.arrays import Bools, Hashes, Ints
 from monitor.core.batch import Batch, Decoded, Rejection
-from monitor.core.fields import Wanted
 from monitor.core.times import format_duration
-from monitor.formats.native.events import decode
 
 OUTCOMES = ("accepted", "rejected", "duplicate", "late")
 
@@ -46,20 +44,18 @@ class Admission:
         self.state = state or AdmissionState()
         self.state.events = dict.fromkeys(OUTCOMES, 0) | self.state.events
         self._keys = keys or {}
-        self.decode: Callable[[Sequence[bytes | None], Wanted], Decoded] = decode
 
     def admit(
         self,
         partition: str,
-        records: Sequence[bytes | None],
+        decoded: Decoded,
         ingested: Sequence[int],
         now: int,
         closed: int | None,
     ) -> Admitted:
         """`ingested` has the broker's time of each record, and `closed` is the window's end."""
-        decoded = self.decode(records, self.settings.wanted)
         batch, rejections = decoded.batch, decoded.rejections
-        indices = decoded.indices(len(records))
+        indices = decoded.indices(len(ingested))
         stamps = np.array(ingested, np.int64)[indices]
         arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
         future = batch.time > arrival + self._window.max_ahead
@@ -88,12 +84,10 @@ class Admission:
         self.state.rejected = dict(reasons)
         return admitted
 
-    def recall(
-        self, partition: str, records: Sequence[bytes | None], ingested: Sequence[int], now: int
-    ) -> None:
+    def recall(self, partition: str, decoded: Decoded, ingested: Sequence[int], now: int) -> None:
         """Learn the ids of records that were counted before, without counting them again."""
         counted, self.state = self.state, deepcopy(self.state)
-        self.admit(partition, records, ingested, now, None)
+        self.admit(partition, decoded, ingested, now, None)
         self.state = counted
 
     def open_panes(self) -> list[tuple[str, int]]:

@@ -1,9 +1,9 @@
 """Measures what enforcing would have served, from the requests that a shadow reranker saw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, Decoded
 from monitor.core.reading import Reading
 from monitor.engine.admission import Admission
 from monitor.engine.engine import Engine
@@ -28,11 +28,9 @@ class Shadow:
     def relabel(self, catalog: Catalog) -> None:
         self._engine.labeller.relabel(catalog)
 
-    def add(self, events: Sequence[bytes], now: int) -> None:
-        engine = self._engine
-        admitted = self._admission.admit(
-            _REQUESTS, events, [0] * len(events), now, engine.window.end
-        )
+    def add(self, requests: Decoded, now: int) -> None:
+        engine, unstamped = self._engine, [0] * (len(requests.batch) + len(requests.rejections))
+        admitted = self._admission.admit(_REQUESTS, requests, unstamped, now, engine.window.end)
         engine.add(engine.tallier.panes(self.with_users(admitted.batch)))
 
     def advance(self, now: int) -> bool:

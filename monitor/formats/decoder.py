@@ -13,12 +13,13 @@ from monitor.config.settings import Settings
 from monitor.core.batch import Batch, Decoded, Rejection
 from monitor.core.errors import BadRecord
 from monitor.core.feedback import from_feedback, is_feedback
-from monitor.core.fields import NOTHING_MORE, Wanted
+from monitor.core.fields import Wanted
 from monitor.formats.format import Format, Ranking, parse_object
 from monitor.formats.mapped import Mapped
 from monitor.formats.metarank import Histories, Metarank
 from monitor.formats.native.events import decode
 from monitor.formats.ubi import Ubi
+from monitor.rules.needs import wanted_fields
 
 if TYPE_CHECKING:
     from monitor.formats.avro.registry import SchemaRegistry
@@ -42,19 +43,17 @@ def open_registry(settings: Settings) -> "SchemaRegistry | None":
 class Decoder:
     """Called as `events.decode` is."""
 
-    def __init__(self, settings: Settings, live: bool = False) -> None:
-        """Live, a mismatch is logged, and Metarank's labels are left to a reader of their own."""
-        self._live = live
-        self._registry = open_registry(settings)
+    def __init__(
+        self, settings: Settings, live: bool = False, registry: "SchemaRegistry | None" = None
+    ) -> None:
+        """Pass an earlier decoder's `registry` to keep the schemas that it has fetched."""
+        self._live, self.wanted = live, wanted_fields(settings)
+        self.registry = registry or open_registry(settings)
         learns = settings.input.format == "metarank" and not live
         self.histories = Histories.of(settings) if learns else None
-        self.adopt(settings)
-
-    def adopt(self, settings: Settings) -> None:
-        """New rules may read other fields."""
         given, self._met, self._look = settings.input, 0, _FIRST_LOOK
         self._shape: Format | None = None
-        joins = "click" in settings.wanted.extras and not self._live
+        joins = "click" in self.wanted.extras and not self._live
         if given.format == "metarank":
             self._shape = Metarank(settings, self.histories, joins)
         elif given.format == "ubi":
@@ -68,19 +67,15 @@ class Decoder:
 
     def prepare(self, records: Iterable[bytes | None]) -> str | None:
         """Why the records can't be decoded yet, if they can't."""
-        return self._registry.fetch(records) if self._registry else None
+        return self.registry.fetch(records) if self.registry else None
 
     def mismatch(self) -> str | None:
         """What the records so far say is wrong with the settings, with the remedy."""
         return self._shape.mismatch() if self._shape and self._met else None
 
-    def __call__(
-        self,
-        records: Sequence[bytes | None],
-        wanted: Wanted = NOTHING_MORE,
-        verbatim: bool = False,
-    ) -> Decoded:
-        if self._shape or self._registry:
+    def decode(self, records: Sequence[bytes | None], verbatim: bool = False) -> Decoded:
+        wanted = self.wanted
+        if self._shape or self.registry:
             decoded = self._convert(records, wanted, verbatim)
         else:
             decoded = decode(records, wanted, verbatim)
@@ -97,7 +92,7 @@ class Decoder:
         return decoded
 
     def _convert(self, records: Sequence[bytes | None], wanted: Wanted, verbatim: bool) -> Decoded:
-        shape, registry = self._shape, self._registry
+        shape, registry = self._shape, self.registry
         events, rankings, indices, rejections, ignored = [], [], [], [], []
         for index, record in enumerate(records):
             try:
@@ -112,7 +107,7 @@ class Decoder:
                     rankings.append(ranking)
                 elif is_feedback(record):
                     event = from_feedback(record or b"")
-                    if "_ranking" not in wanted.extras:  # no measure reads feedback
+                    if not {"click", "rating"} & {*wanted.extras}:  # no measure reads feedback
                         ignored.append(index)
                         continue
                     record = msgspec.json.encode(event)
@@ -132,7 +127,7 @@ class Decoder:
     def _hinted(self, rejection: Rejection, record: bytes | None) -> Rejection:
         """Name the setting that would read the record."""
         hint = None
-        if record and record[0] == 0 and not self._registry:
+        if record and record[0] == 0 and not self.registry:
             hint = "it looks like Avro: set `input.registry.url`"
         elif record and self.native and rejection.reason == "bad_field":
             hint = _other_shape(record)

@@ -4,54 +4,44 @@ import logging
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from kafka import OffsetSpec, TopicPartition, errors
 
 from monitor.config.kafka import KafkaSettings
-from monitor.config.settings import Settings
-from monitor.core.batch import Decoded, Rejection
 from monitor.core.errors import InputError
-from monitor.core.times import format_duration
-from monitor.formats.decoder import Decoder
-from monitor.formats.native.events import decode
 from monitor.kafka.consumer import Consumer
 from monitor.kafka.metadata import connect_admin, explain, name_of
-from monitor.sources.selection import Selection
+from monitor.kafka.source import Records
 
 log = logging.getLogger(__name__)
 
 STALL = 30.0  # seconds without progress, after which the broker counts as gone
-CHUNK = 500  # records decoded at once, few enough to stay in the processor's cache
-
-_DAMAGED = "the record is damaged; check the broker's disk"
 
 
-def read_topics(
-    selection: Selection,
-    settings: Settings,
-    decoder: Decoder,
+class Damaged(NamedTuple):
+    """Offsets whose records can't be unpacked."""
+
+    partition: str
+    offsets: list[int]
+
+
+def read_committed(
+    kafka: KafkaSettings,
     progress: Callable[[float], None],
-    verbatim: bool = False,
-    digest: Callable[[str, list[Any]], None] | None = None,
-) -> Generator[tuple[str, Decoded], None, None]:
-    """Runs of records, each with its partition. A rejection's `record` is its offset.
+    earliest: int | None = None,
+    newest: int | None = None,
+) -> Generator[Records | Damaged, None, None]:
+    """Reads `kafka.topics` to their present ends. Raises InputError if it can't.
 
-    Events outside the range come too, unless their records' timestamps rule them out.
-    `digest` gets each partition's records as they came.
+    It skips records stamped before `earliest`, and takes only about the `newest` so many.
     """
-    kafka = settings.kafka.model_copy(update={"topics": list(dict.fromkeys(selection.topics))})
-    earliest = None if selection.start is None else selection.start - settings.window.max_ahead
-    if decoder.histories:  # labels from before the range still apply in it
-        earliest = None
     try:
         spans, api_version = _spans(kafka, earliest)
     except Exception as error:
         raise _explained(error, kafka) from None
-    if selection.sample and selection.end is None and not decoder.histories:  # take the newest
-        spans = {p: span[-max(1, selection.sample // len(spans)) :] for p, span in spans.items()}
+    if newest:
+        spans = {p: span[-max(1, newest // len(spans)) :] for p, span in spans.items()}
     total = sum(map(len, spans.values()))
     if not total:
         return
@@ -66,16 +56,15 @@ def read_topics(
                 raise _explained(error, kafka) from None
             for name, fetched in polled.items():
                 records = [record for record in fetched if record.offset < spans[name].stop]
-                if digest and records:
-                    digest(name, records)
-                for at in range(0, len(records), CHUNK):
-                    yield (
+                if records:
+                    yield Records(
                         name,
-                        _decode(records[at : at + CHUNK], selection, settings, decoder, verbatim),
+                        [record.offset for record in records],
+                        [record.timestamp * 1000 for record in records],
+                        [record.value for record in records],
                     )
             for name, skipped in consumer.take_skipped():
-                lost = [Rejection(at, "not_json", _DAMAGED) for at in skipped if at in spans[name]]
-                yield name, replace(decode([]), rejections=lost)
+                yield Damaged(name, [offset for offset in skipped if offset in spans[name]])
             # Positions pass transaction markers and aborted records, which no poll returns.
             unread = {
                 p: max(0, spans[p].stop - offset) for p, offset in consumer.positions().items()
@@ -113,28 +102,6 @@ def _spans(kafka: KafkaSettings, earliest: int | None) -> tuple[dict[str, range]
                     starts[name] = recent[name] if recent[name] >= 0 else ends[name]
         spans = {name: range(starts[name], end) for name, end in ends.items() if starts[name] < end}
         return spans, admin._manager.broker_version
-
-
-def _decode(
-    records: list[Any], selection: Selection, settings: Settings, decoder: Decoder, verbatim: bool
-) -> Decoded:
-    """Events from the future are rejected as they are live, so that skipping changes nothing."""
-    values = [record.value for record in records]
-    if problem := decoder.prepare(values):
-        raise InputError(f"Reading stopped for {problem}.")
-    decoded = decoder(values, settings.wanted, verbatim)
-    batch, max_ahead, now = decoded.batch, settings.window.max_ahead, time.time_ns() // 1000
-    indices = decoded.indices(len(records))
-    stamps = np.array([record.timestamp * 1000 for record in records], np.int64)[indices]
-    future = batch.time > np.where((stamps > 0) & (stamps < now), stamps, now) + max_ahead
-    ahead = f"`time` is more than {format_duration(max_ahead)} in the future"
-    refused = indices[future & selection.holds(batch.time)].tolist()
-    rejections = sorted(decoded.rejections + [Rejection(at, "future", ahead) for at in refused])
-    return replace(
-        decoded,
-        batch=batch.take(np.flatnonzero(~future)) if future.any() else batch,
-        rejections=[each._replace(record=records[each.record].offset) for each in rejections],
-    )
 
 
 def _explained(error: Exception, kafka: KafkaSettings, topic: str | None = None) -> InputError:

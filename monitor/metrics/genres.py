@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import fsum, inf, log2
+from math import log2
 
 import numpy as np
 
 from monitor.core.arrays import Bools, Floats, Ints
-from monitor.core.errors import BadRecord
-from monitor.core.labels import normalise
-
-Mix = dict[str, float]  # shares by genre, which sum to 1
-Written = str | int | list[str | int] | dict[str, float]
+from monitor.core.values import Mix
 
 _SMOOTHING = 0.01  # keeps the divergence finite where the list lacks a genre (Steck 2018)
 WORST = -log2(_SMOOTHING)  # bits, for a list with none of the user's genres
@@ -53,22 +49,3 @@ def genre_profile(history: Mix | None, mixes: Sequence[Mix | None]) -> GenreProf
 def divergences(history: Floats, listed: Floats) -> Floats:
     """Each genre's term of KL(history, the list's smoothed mix), in bits."""
     return history * -np.log2((1 - _SMOOTHING) * listed / history + _SMOOTHING)
-
-
-def read_genres(written: Written) -> Mix | None:
-    """Read weights by genre, a list of genres, or text with `|` between them."""
-    if isinstance(written, dict):
-        weights = list(written.items())
-    else:
-        names = written if isinstance(written, list) else str(written).split("|")
-        weights = [(str(name), 1.0) for name in names]
-    if not all(0 <= weight < inf for _, weight in weights):
-        raise BadRecord("bad_field", "a genre's weight must be a number, 0 or more")
-    most = max((weight for _, weight in weights), default=0)
-    mix: Mix = {}
-    for name, weight in weights:
-        # A lesser weight is rounding residue, and dividing by it could overflow.
-        if weight > 1e-12 * most and (genre := normalise(name)):
-            mix[genre] = mix.get(genre, 0) + weight / most
-    total = fsum(mix.values())
-    return {genre: mix[genre] / total for genre in sorted(mix)} or None

@@ -10,7 +10,7 @@ from statistics import median
 from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core import limits
-from monitor.core.errors import InputError
+from monitor.core.errors import CountsFromZero, InputError
 from monitor.core.labels import OTHER
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.labels.catalog import Catalog, shares
@@ -110,9 +110,7 @@ def _read(
 
     try:
         choice = attempt()
-    except InputError as error:
-        if "`input.first_position: 0`" not in str(error):
-            raise
+    except CountsFromZero:
         choice = attempt(first_position=0)
     settings = choice.settings
     columns = {loosely(c) for each in choice.log.inputs for c in each.columns or ()}

@@ -18,6 +18,7 @@ from monitor.engine.engine import Engaged
 from monitor.formats.native.events import decode, parse
 from monitor.labels.catalog import Catalog
 from monitor.rerank.reranker import Cause, Decision, OnlineReranker
+from monitor.rules.needs import wanted_fields
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Responder:
         self.ready = True  # false while the kernels load
         self.mode = settings.rerank.mode
         self._settings, self._keep_shadow = settings, keep_shadow
-        self._wanted = settings.wanted
+        self._wanted = wanted_fields(settings)
         self._heard: int | None = None
         self._answered: OrderedDict[tuple[int, Mode], Decision] = OrderedDict()
         self._remembered = 0
@@ -77,7 +78,7 @@ class Responder:
     def adopt(self, reranker: OnlineReranker) -> None:
         with self._lock:
             reranker.engaged, self.reranker = self.reranker.engaged, reranker
-            self._wanted = reranker.settings.wanted
+            self._wanted = wanted_fields(reranker.settings)
 
     def answer(self, body: bytes, now: int, overdue: Callable[[], bool] = lambda: False) -> Answer:
         """Raises BadRecord for a malformed request, and nothing else."""

@@ -2,9 +2,12 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitor.core.files import opened
+
+if TYPE_CHECKING:
+    from monitor.kafka.source import Records
 
 
 def file_checksum(path: Path) -> str:
@@ -18,10 +21,11 @@ class TopicChecksums:
     def __init__(self) -> None:
         self._partitions: dict[str, tuple[Any, int, int]] = {}
 
-    def add(self, partition: str, records: list[Any]) -> None:
-        digest, first, _ = self._partitions.get(partition, (hashlib.sha256(), records[0].offset, 0))
-        digest.update(b"".join((record.value or b"") + b"\n" for record in records))
-        self._partitions[partition] = digest, first, records[-1].offset
+    def add(self, records: "Records") -> None:
+        name = records.partition
+        digest, first, _ = self._partitions.get(name, (hashlib.sha256(), records.offsets[0], 0))
+        digest.update(b"".join((value or b"") + b"\n" for value in records.values))
+        self._partitions[name] = digest, first, records.offsets[-1]
 
     def by_name(self) -> dict[str, str]:
         return {

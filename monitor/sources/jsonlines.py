@@ -8,10 +8,9 @@ from pathlib import Path
 
 from monitor.core.batch import Decoded
 from monitor.core.errors import InputError
-from monitor.core.fields import Wanted
 from monitor.core.files import opened
 from monitor.formats.avro.container import MAGIC, container_runs
-from monitor.formats.native.events import decode as decode_native
+from monitor.formats.decoder import Decoder
 
 CHUNK_BYTES = 1 << 21  # large enough that the fixed costs of a batch don't show
 
@@ -21,10 +20,9 @@ _INDENTED = re.compile(rb'\s*\{[ \t\r]*\n\s+"')
 
 def read_lines(
     path: Path,
-    wanted: Wanted,
+    decoder: Decoder,
     progress: Callable[[float], None],
     verbatim: bool = False,
-    decode: Callable[[list[bytes], Wanted, bool], Decoded] = decode_native,
 ) -> Iterator[Decoded]:
     """Decode a file in runs of lines. A rejection's `record` is its line number."""
     with opened(path) as file:
@@ -34,7 +32,7 @@ def read_lines(
         for lines in container_runs(path, file.data) if file.data.peek(4)[:4] == MAGIC else runs:
             if first == 1:
                 lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-            decoded = decode(lines, wanted, verbatim)
+            decoded = decoder.decode(lines, verbatim)
             rejections = [
                 rejection._replace(record=first + rejection.record)
                 for rejection in decoded.rejections

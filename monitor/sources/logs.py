@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from monitor.config.settings import Settings
 from monitor.core.arrays import Hashes
 from monitor.core.batch import Batch, Decoded
-from monitor.core.errors import InputError, Reason
+from monitor.core.errors import CountsFromZero, InputError, Reason
 from monitor.core.files import Input, opened, suffix
 from monitor.core.times import format_time
 from monitor.formats.decoder import Decoder
@@ -200,7 +200,8 @@ def _read(
         if tables:
             _add_tables(log, tables, settings, progress, alone=not lines)
         if mismatch := log._decoder.mismatch():
-            raise InputError(f"{selection.name}: {mismatch}.")
+            kind = CountsFromZero if "`input.first_position: 0`" in mismatch else InputError
+            raise kind(f"{selection.name}: {mismatch}.")
         if not log.accepted and (log._met or selection.topics):
             raise _nothing_selected(log, selection)
         if not log.accepted and log._to_join:
@@ -231,7 +232,7 @@ def _add_lines(log: Log, path: Path, settings: Settings, progress: Callable[[flo
     log.inputs.append(Input(str(path), f"JSON Lines, {settings.input.format} events"))
     before = log._met + log.ignored + log._to_join
     first: list[str] = []
-    for decoded in read_lines(path, settings.wanted, progress, log._verbatim, log._decoder):
+    for decoded in read_lines(path, log._decoder, progress, log._verbatim):
         log._add(decoded)
         examples = [f"{path}, line {r.record}: {r.detail}" for r in decoded.rejections[:EXAMPLES]]
         log._reject(Counter(rejection.reason for rejection in decoded.rejections), examples)
@@ -250,7 +251,7 @@ def _add_lines(log: Log, path: Path, settings: Settings, progress: Callable[[flo
 def _add_topics(
     log: Log, selection: Selection, settings: Settings, progress: Callable[[str, float], None]
 ) -> None:
-    from monitor.kafka.log import read_topics  # kafka-python takes a while to load
+    from monitor.sources.topics import read_topics  # kafka-python takes a while to load
 
     reading = partial(progress, f"Reading {selection.name}")
     log.inputs += [Input(f"topic {t}", f"{settings.input.format} events") for t in selection.topics]

@@ -90,7 +90,7 @@ def on_disk(paths: Sequence[Path]) -> Iterator[Copies]:
         try:
             yield copies
         except InputError as error:
-            raise InputError(copies.restore(str(error))) from None
+            raise type(error)(copies.restore(str(error))) from None
 
 
 def _saved(path: Path, number: int, folder: Path) -> Path:

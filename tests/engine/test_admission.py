@@ -3,6 +3,7 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.engine.admission import Admission
+from monitor.formats.native.events import decode
 from tests.making import T0, encoded, event
 
 NOW = T0 * 10**6 + HOUR
@@ -10,7 +11,9 @@ NOW = T0 * 10**6 + HOUR
 
 def admit(intake, seconds, partition="t:0", ids=None, now=NOW, ingested=0, closed=None):
     events = [event("ab", time=T0 + s, id=ids and ids[n]) for n, s in enumerate(seconds)]
-    batch = intake.admit(partition, encoded(events), [ingested] * len(events), now, closed).batch
+    batch = intake.admit(
+        partition, decode(encoded(events)), [ingested] * len(events), now, closed
+    ).batch
     return (batch.time // 10**6 - T0).tolist()
 
 

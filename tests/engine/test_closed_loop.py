@@ -10,6 +10,7 @@ from monitor.config.settings import Settings
 from monitor.core.times import MINUTE
 from monitor.engine.engine import Engine
 from monitor.engine.shadow import Shadow
+from monitor.formats.native.events import decode
 from monitor.metrics.registry import MEASURES
 from monitor.rerank.registry import ALGORITHMS
 from monitor.rules.alerts import EngagementChange
@@ -52,7 +53,7 @@ class Loop:
             self.engine.add(self.engine.tallier.panes(logged))
             self.events += [e for moved in self.engine.advance(end) for e in moved.events]
             if shadowed := self.responder.take_activity().shadow:
-                self.shadow.add(shadowed, end)
+                self.shadow.add(decode(shadowed), end)
                 self.shadow.advance(end)
             self.predicted.append(self.shadow.readings)
         return self

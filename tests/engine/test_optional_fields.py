@@ -12,11 +12,12 @@ from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
 from monitor.engine.shadow import Shadow
+from monitor.formats.decoder import Decoder
 from monitor.metrics.registry import MEASURES
 from monitor.rerank.registry import ALGORITHMS
 from monitor.rerank.reranker import OnlineReranker
 from monitor.serving.responder import Control, Responder
-from tests.making import HALVES, T0, batch_of, measure
+from tests.making import HALVES, T0, batch_of, encoded, measure
 
 POSED = {name: each for name, each in ALGORITHMS.items() if each.build_problem}
 MEANS = {"a": [1, 0, 0, 0], "b": [0, 1, 0, 0]}
@@ -219,10 +220,11 @@ def test_the_algorithm_takes_m_from_the_measure():
 
 
 def test_shadow_mode_predicts_a_measure_that_only_a_rule_names():
-    shadow = Shadow(settings_for(rule_for("calibrated")), None)
+    settings = settings_for(rule_for("calibrated"))
+    shadow = Shadow(settings, None)
     for minute in range(2):
         now = (T0 + 60 * minute + 60) * 10**6
-        shadow.add([msgspec.json.encode(each) for each in minute_of(minute, 40, 1.0)], now)
+        shadow.add(Decoder(settings).decode(encoded(minute_of(minute, 40, 1.0))), now)
     shadow.advance(now)
     assert "genre_miscalibration" in {reading.metric for reading, _ in shadow.readings}
 

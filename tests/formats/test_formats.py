@@ -90,7 +90,7 @@ def test_positions_stay_with_their_lists_past_ignored_and_bad_records():
         {"ids": [[], 1]},
     ]
     records = [{"kind": 3}, *(good | each for each in faults), good, good | {"ps": [5, 6], "n": 1}]
-    decoded = Decoder(Settings(input={"paths": paths}))([*encoded(records), b"[]", None])
+    decoded = Decoder(Settings(input={"paths": paths})).decode([*encoded(records), b"[]", None])
     assert (decoded.ignored, decoded.indices(10).tolist()) == ([0], [6, 7])
     assert decoded.batch.position.tolist() == [4, 9, 5, 6]
     assert decoded.batch.shown.tolist() == [9, 5]
@@ -112,7 +112,7 @@ def test_settings_that_match_nothing_are_named(change, words, tmp_path, caplog):
     records = [{"kind": "list", "at": T0, "r": arrays | {"ranks": [n]}} for n in range(100)]
     with pytest.raises(InputError, match=words):
         read(log_of(tmp_path, records), input={"paths": ARRAYS | change})
-    Decoder(Settings(input={"paths": ARRAYS | change}), live=True)(encoded(records))
+    Decoder(Settings(input={"paths": ARRAYS | change}), live=True).decode(encoded(records))
     assert "After 100 records" in caplog.text
 
 

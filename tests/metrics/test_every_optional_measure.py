@@ -13,6 +13,7 @@ from monitor.journal.codec import decode_pane, encode_pane
 from monitor.metrics.registry import OPTIONAL
 from monitor.metrics.view import View
 from monitor.report.status import StatusPage
+from monitor.rules.needs import wanted_fields
 from monitor.windows.tally import Tally
 from tests.making import batch_of, measure, total
 from tests.metrics.optional import FAMILIES
@@ -43,7 +44,7 @@ def test_each_has_a_family_and_is_off_by_default():
     names = {measure.name for measure in OPTIONAL}
     assert names == {name for family in FAMILIES.values() for name in family.OPTIONS}
     assert not names & {reading.metric for reading in measure(random_events(0)).all}
-    assert Settings().wanted.extras == ()
+    assert wanted_fields(Settings()).extras == ()
 
 
 @pytest.mark.parametrize("reference", [None, FIXED], ids=["candidates", "fixed"])

@@ -3,6 +3,7 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.formats.native.events import decode
+from monitor.rules.needs import wanted_fields
 from tests.making import T0, encoded, measure
 from tests.metrics.optional.parties import OPTIONS
 
@@ -74,11 +75,11 @@ def test_options_that_cannot_be_meant_are_refused(options, message):
     ],
 )
 def test_a_bad_field_is_rejected_without_an_id_and_only_while_it_is_read(event, reason):
-    wanted = Settings(measures=["series_disagreement", "genre_miscalibration"]).wanted
+    wanted = wanted_fields(Settings(measures=["series_disagreement", "genre_miscalibration"]))
     (rejection,) = decode(encoded([event]), wanted).rejections
     assert rejection.reason == reason
     assert "secret" not in rejection.detail
-    assert not decode(encoded([event]), Settings().wanted).rejections
+    assert not decode(encoded([event]), wanted_fields(Settings())).rejections
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,8 @@ def decode(
 
     `verbatim` also keeps the records themselves and the items' ids.
     """
+    if {"click", "rating"} & {*wanted.extras}:
+        wanted = wanted._replace(extras=(*wanted.extras, "id", "_position", "_ranking"))
     times, indices, rejections, ids = [], [], [], list[str]()
     packed, items, example = bytearray(), 0, None
     # No event is kept, so the next one's objects take the same memory, which is in the cache.

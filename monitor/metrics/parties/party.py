@@ -10,11 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from monitor.config.section import Section
-from monitor.core import limits
 from monitor.core.arrays import Bools, Floats
-from monitor.core.errors import BadRecord
-
-ByMember = dict[str, float | None]
+from monitor.core.values import ByMember
 
 # Of the members' utilities, which lie along the last axis. A party that gets nothing scores 0 on
 # the two ratios, where they would be 0 / 0.
@@ -82,23 +79,6 @@ def party_of(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None)
     if rounds and earlier is not None and np.isnan(earlier).all():
         earlier = None  # they are about other people, or spell the ids another way
     return Party(scores[:, caring], earlier)
-
-
-def read_member_scores(scores: ByMember) -> ByMember:
-    if len(scores) > limits.MEMBERS:
-        raise BadRecord("too_large", f"`member_scores` has more than {limits.MEMBERS} members")
-    return scores
-
-
-def read_rounds(rounds: list[ByMember]) -> list[ByMember]:
-    if len(rounds) > limits.ROUNDS:
-        raise BadRecord(
-            "too_large", f"`earlier_rounds` has more than {limits.ROUNDS}; send the latest"
-        )
-    # A producer's own division may round to a little over 1.
-    if not all(u is None or 0 <= u <= 1 + 1e-6 for each in rounds for u in each.values()):
-        raise BadRecord("bad_field", "a utility in `earlier_rounds` must be from 0 to 1")
-    return [{name: u and min(u, 1.0) for name, u in each.items()} for each in rounds]
 
 
 def _table(rows: Sequence[ByMember], members: list[str]) -> Floats:

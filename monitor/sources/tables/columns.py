@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.errors import InputError
+from monitor.rules.needs import wanted_fields
 from monitor.sources.tables.single_list import no_time
 from monitor.sources.tables.table import Database, Table, listing
 
@@ -50,7 +51,7 @@ class ColumnMap:
 def field_names(settings: Settings) -> dict[str, list[str]]:
     """The names that each field of an impression may have."""
     given = settings.input.fields.model_dump()
-    unread = set(FEEDBACK).difference(settings.wanted.extras)
+    unread = set(FEEDBACK).difference(wanted_fields(settings).extras)
     return {
         field: [given[field]] if given.get(field) else usual
         for field, usual in USUAL_NAMES.items()

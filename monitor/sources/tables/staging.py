@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from monitor.config.input import InputSettings
 from monitor.core import limits
-from monitor.core.errors import InputError, Reason
+from monitor.core.errors import CountsFromZero, InputError, Reason
 from monitor.core.feedback import RATING
 from monitor.core.times import SECOND
 from monitor.sources.tables.cells import with_times
@@ -178,7 +178,7 @@ def _check_counting(database: Database, name: str, table: Table, shift: int) -> 
             min(record) FILTER (position = 0) FROM {name} WHERE NOT ragged"""
     )
     if not shift and zeros and zeros * _ZERO_BASED >= ones:
-        raise InputError(
+        raise CountsFromZero(
             f"{table.places([record])[0]}: the position is 0. "
             "If positions count from 0, set `input.first_position: 0`."
         )

@@ -17,7 +17,7 @@ from tests.sources.reading import plain, read, write
 
 EVENT = {"id": "r", "time": T0 * 1000, "items": [{"id": "a", "score": 0.5}, {"id": "b"}]}
 RECORD = framed(1, event_schema(), EVENT)
-NATIVE = list(plain(Decoder(Settings())(encoded([EVENT])).batch))
+NATIVE = list(plain(Decoder(Settings()).decode(encoded([EVENT])).batch))
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_each_record_by_its_own_schema_and_each_schema_asked_for_once(registry):
     decoder = decoder_for(registry.url)
     for _ in range(3):
         assert decoder.prepare(good + bad) is None
-        decoded = decoder(good + bad)
+        decoded = decoder.decode(good + bad)
     assert list(plain(decoded.batch)) == NATIVE * 4
     reasons = [each.reason for each in decoded.rejections]
     assert reasons == ["unknown_schema"] * 2 + ["not_avro"] * 2 + ["empty"]
@@ -58,13 +58,13 @@ def test_a_failing_registry_is_a_reason_to_wait(registry, status, monkeypatch):
     monkeypatch.setattr(client, "RETRY", 0)
     registry.status = None
     assert decoder.prepare([RECORD]) is None
-    assert list(plain(decoder([RECORD]).batch)) == NATIVE
+    assert list(plain(decoder.decode([RECORD]).batch)) == NATIVE
 
 
 def test_an_unreachable_registry_and_none_at_all():
     (port,) = free_ports(1)
     assert "can't reach it" in decoder_for(f"http://127.0.0.1:{port}").prepare([RECORD])
-    assert "input.registry.url" in Decoder(Settings())([RECORD]).rejections[0].detail
+    assert "input.registry.url" in Decoder(Settings()).decode([RECORD]).rejections[0].detail
 
 
 def test_credentials_come_from_a_file_or_the_environment_and_stay_hidden(tmp_path, monkeypatch):

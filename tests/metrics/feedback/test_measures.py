@@ -22,7 +22,7 @@ RATINGS = [name for name in feedback.OPTIONS if name.endswith("_unfairness")]
 
 def live(events, **settings):
     engine = Engine(Settings(**settings))
-    decoded = Decoder(engine.settings, live=True)(encoded(events), engine.settings.wanted)
+    decoded = Decoder(engine.settings, live=True).decode(encoded(events))
     assert not decoded.rejections
     return Readings(
         View(total(engine, decoded.batch).served, engine.labeller).readings(engine.measures)

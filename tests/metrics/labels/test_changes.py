@@ -6,6 +6,7 @@ from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
 from monitor.formats.native.events import decode
 from monitor.labels.catalog import Catalog
+from monitor.rules.needs import wanted_fields
 from tests.making import T0, Run, encoded, event, measure
 
 ON = {"attributes": ["g"], "measures": ["label_inflow", "label_outflow"]}
@@ -40,7 +41,7 @@ def test_an_earlier_label_comes_from_the_event_or_the_catalogue():
 def test_a_bad_previous_label_rejects_its_event():
     bad = event("ab")
     bad["items"][0]["previous_groups"] = {"g": ["a"]}
-    assert len(decode(encoded([bad]), Settings(**ON).wanted).rejections) == 1
+    assert len(decode(encoded([bad]), wanted_fields(Settings(**ON))).rejections) == 1
 
 
 def test_a_rule_fires_for_the_group_that_is_joined_across_a_restart():

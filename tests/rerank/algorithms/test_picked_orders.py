@@ -7,7 +7,8 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from monitor.metrics.genres import genre_profile, read_genres
+from monitor.core.values import read_genres
+from monitor.metrics.genres import genre_profile
 from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
 from monitor.rerank.registry import ALGORITHMS
 from tests.rerank.problems import problem
