@@ -4,7 +4,6 @@ import random
 from pathlib import Path
 
 import msgspec
-import pytest
 
 from monitor.config.settings import Settings
 from monitor.engine.engine import Engine
@@ -13,15 +12,17 @@ from monitor.metrics.view import View
 from monitor.rules.alerts import Alert
 from monitor.rules.needs import wanted_fields
 from monitor.windows.tally import Pane
+from tests.programs import unavailable
 
 T0 = 1_772_352_000  # 2026-03-01T08:00:00Z
 HALVES = {"g": {"reference": {"a": 0.5, "b": 0.5}}}
 
 
 def shared_data(name):
+    """A folder of real data. Without it the test is skipped, or fails under CI=true."""
     folder = Path(__file__).parents[2] / "shared" / "data" / name
     if not folder.is_dir():
-        pytest.skip(f"the {name} data isn't beside the checkout")
+        unavailable(f"the {name} data isn't beside the checkout")
     return folder
 
 

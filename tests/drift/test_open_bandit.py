@@ -1,7 +1,5 @@
 """Real impressions, one a minute, from 24 to 30 November 2019."""
 
-from pathlib import Path
-
 import pytest
 
 from monitor.config.settings import Settings
@@ -9,21 +7,20 @@ from monitor.core.times import parse_time
 from monitor.engine.engine import Engine
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
+from tests.making import shared_data
 
-DATA = Path(__file__).parents[3] / "shared/data/open-bandit"
 GROUP = "5c1e29f902c3ad66e0ff9f6020b1aa0b"  # item 0's
 SHIFT = {"metric": "exposure_share", "change": 0.04}
 PARITY = {"metric": "exposure_parity", "below": 0.8}
 
-pytestmark = pytest.mark.skipif(not DATA.exists(), reason=f"the data is not at {DATA}")
-
 
 def findings(log, step, rule):
     """Each finding that stands at the end of each step, and the rule's last state."""
+    data = shared_data("open-bandit")
     settings = Settings.model_validate(
         {
             "input": {"format": "table", "fields": {"time": "timestamp", "item": "item_id"}},
-            "catalog": {"path": DATA / "items.csv", "id": "item_id"},
+            "catalog": {"path": data / "items.csv", "id": "item_id"},
             "attributes": {"item_feature_3": {"reference": "catalog"}},
             "k": 3,
             "window": {"size": "1d", "step": step},
@@ -31,7 +28,7 @@ def findings(log, step, rule):
         }
     )
     engine = Engine(settings, read_catalog(settings))
-    with read_logs([DATA / f"{log}.csv.gz"], settings, lambda *_: None) as events:
+    with read_logs([data / f"{log}.csv.gz"], settings, lambda *_: None) as events:
         found = [
             (moved.end, finding)
             for watermark in engine.feed(events.batches())

@@ -1,7 +1,6 @@
 import gzip
 import json
 import random
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -12,6 +11,7 @@ from monitor.core.errors import InputError
 from monitor.core.hashing import hash_texts
 from monitor.core.times import parse_time
 from monitor.sources.tables import impressions
+from tests.making import shared_data
 from tests.sources.reading import read, write
 
 CLEAN = """time,ranking_id,item_id,position,score,user_id,gender,surface
@@ -227,9 +227,7 @@ def test_unusable_tables(tmp_path, text, settings, message):
 
 
 def test_a_real_log():
-    folder = Path(__file__).parents[4] / "shared/data/open-bandit"
-    if not folder.exists():
-        pytest.skip("the Open Bandit sample isn't there")
+    folder = shared_data("open-bandit")
     log, lists = read(folder / "random.csv.gz", catalog={"path": folder / "items.csv"})
     assert (log.accepted, log.rejected) == (10_000, {})
     assert log.start == parse_time("2019-11-24 00:00:34.762830+00:00")
