@@ -16,7 +16,7 @@ help:
 	@echo "make kafka  Run a Kafka broker on 127.0.0.1:$(PORT) until Ctrl-C (PORT=... moves it)"
 	@echo "make pins   Write requirements*.txt from pyproject.toml (ARGS=--upgrade takes newer versions)"
 	@echo "make stack  Run Kafka, traffic, the monitor, Prometheus and Grafana in Docker until Ctrl-C"
-	@echo "make dashboards  Write the dashboards, the alerts and docs/series.md from their code"
+	@echo "make dashboards  Write the dashboards, the alerts and docs/reference/series.md from their code"
 
 demo: $(RUN)/installed
 	$(RUN)/bin/fairmon demo $(ARGS)

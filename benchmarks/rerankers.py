@@ -1,4 +1,4 @@
-"""The rerankers against aif360 and fairsearchcore. docs/rerankers.md says how to run it.
+"""The rerankers against aif360 and fairsearchcore. docs/reference/rerankers.md says how to run it.
 
 Prints Markdown tables, and exits with 1 if a target is missed. Times are CPU times.
 """

@@ -1,1 +1,1 @@
-"""False alarms, delays and interval coverage on simulated traffic. See docs/drift.md."""
+"""False alarms, delays and interval coverage on simulated traffic. See docs/reference/drift.md."""

@@ -1,4 +1,4 @@
-"""Prints the tables in docs/drift.md."""
+"""Prints the tables in docs/reference/drift.md."""
 
 import argparse
 from collections.abc import Iterable, Iterator

@@ -1,1 +1,1 @@
-"""The speed and memory of the whole path. docs/performance.md has the method."""
+"""The speed and memory of the whole path. docs/reference/performance.md has the method."""

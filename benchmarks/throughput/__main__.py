@@ -1,4 +1,4 @@
-"""Measure the rows of docs/performance.md, on Linux. Exits with 1 if any misses its target."""
+"""Measure the rows of docs/reference/performance.md, on Linux. Exits with 1 on a miss."""
 
 import argparse
 import sys
@@ -32,7 +32,7 @@ def main() -> None:
     if unknown := set(rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
     if NEED_PEERS.intersection(rows) and not (options.peers and options.peers.is_file()):
-        parser.error("fairranktune and quix need --peers; docs/performance.md says how to make it")
+        parser.error("fairranktune and quix need --peers; see docs/reference/performance.md")
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")
     missed = False

@@ -40,7 +40,7 @@ def files(runbook: str = RUNBOOK, datasource: str = DATASOURCE) -> dict[str, str
             f"grafana/provisioning/{folder}/fairmon.yml": _yaml({"apiVersion": 1} | content)
             for folder, content in provisioned.items()
         },
-        "docs/series.md": series_page(),
+        "docs/reference/series.md": series_page(),
     }
 
 

@@ -1,4 +1,4 @@
-"""docs/series.md, from the catalogue."""
+"""docs/reference/series.md, from the catalogue."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Settings for events and labels in other shapes. docs/formats.md describes them."""
+"""Settings for events and labels in other shapes. docs/reference/formats.md describes them."""
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 

@@ -1,4 +1,4 @@
-"""How to reach Kafka, and what to read there. docs/kafka.md describes it."""
+"""How to reach Kafka, and what to read there. docs/reference/kafka.md describes it."""
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 

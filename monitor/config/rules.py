@@ -1,4 +1,4 @@
-"""A rule as the settings give it. docs/rules.md describes it."""
+"""A rule as the settings give it. docs/reference/rules.md describes it."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -23,7 +23,7 @@ class Remedy(Section):
     algorithm: str | None = None  # by default, the one that fits the rule's measure
     min_quality: Annotated[float, Field(ge=0, le=1)] = 0.9
     trust_labels: bool = False  # rerank even on labels that are inferred, or mostly unknown
-    # Each of the rest belongs to some algorithms only; docs/rerankers.md has their defaults.
+    # Each of the rest belongs to some algorithms only; see docs/reference/rerankers.md.
     protected: Annotated[str, AfterValidator(normalise)] | None = None
     share: Annotated[float, Field(gt=0, lt=1)] | None = None  # FA*IR's p; the Bernoulli mix's f
     alpha: Annotated[float, Field(gt=0, le=0.5)] | None = None

@@ -1,4 +1,4 @@
-"""Every setting, with its default. docs/settings.md describes them."""
+"""Every setting, with its default. docs/reference/settings.md describes them."""
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 

@@ -1,4 +1,4 @@
-"""Bounds on input, well above real use. docs/events.md lists them."""
+"""Bounds on input, well above real use. docs/reference/events.md lists them."""
 
 MESSAGE_BYTES = 4 << 20
 LIST_ITEMS = 10_000

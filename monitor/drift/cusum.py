@@ -1,4 +1,4 @@
-"""A sequential test for a move in a ratio of sums. docs/drift.md gives the method.
+"""A sequential test for a move in a ratio of sums. docs/reference/drift.md gives the method.
 
 A cumulative sum in each direction (Page 1954) picks the run of latest panes that is furthest past
 the limit. The alarm is raised when that run's level is too far from the baseline to be noise.

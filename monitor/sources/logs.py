@@ -239,7 +239,7 @@ def _add_lines(log: Log, path: Path, settings: Settings, progress: Callable[[flo
         first = first or examples
     if first and log._met + log.ignored + log._to_join == before:
         if not log._decoder.native or "`input." in first[0]:  # the fault names the setting
-            raise _unusable([path], first, "docs/formats.md describes each format.")
+            raise _unusable([path], first, "docs/reference/formats.md describes each format.")
         raise _unusable(
             [path],
             first,

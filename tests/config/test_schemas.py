@@ -89,7 +89,9 @@ def test_the_settings_schema_refuses_slips(text):
 
 def test_the_settings_schema_accepts_the_manuals_examples_and_its_own_defaults():
     schema, made = validator(settings_schema()), settings_schema()
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/settings.md").read_text(), re.S)
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/reference/settings.md").read_text(), re.S
+    )
     assert blocks
     for block in blocks:
         schema.validate(yaml.safe_load(block))

@@ -35,7 +35,7 @@ def need_clicks(sums: Sums, clicks: GroupSum, which: str = "") -> None:
     if not sums.total(clicks):
         raise Undefined(
             f"there is no click in a top with a label for {sums.attribute}{which}; "
-            "add `click` to the items, or send feedback events (docs/feedback.md)"
+            "add `click` to the items, or send feedback events (docs/reference/feedback.md)"
         )
 
 
