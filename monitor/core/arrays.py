@@ -18,13 +18,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """Compile with numba, cached on disk, and keep the signature for the type checker."""
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    return cast(F, compile_(function))
+    """Compile with numba on the first call, and keep the signature for the type checker.
+
+    The machine code is cached on disk. Where numba can write to none of its cache folders, each
+    process compiles for itself. A shared temporary folder is no substitute: the cache holds
+    pickles, so whoever can write to it can run code here.
+    """
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(function, cache=True, **options))
+    except RuntimeError:  # no writable cache folder
+        return cast(F, numba.njit(function, **options))
 
 
 def inlined(function: F) -> F:
-    """For a part of a kernel's inner loop, which only kernels call and which allocates nothing.
+    """Inline a function into the kernels that call it. It must allocate nothing.
 
     It counts no references to its arrays, and gets no wrapper for Python, so it compiles sooner.
     """
@@ -33,5 +41,5 @@ def inlined(function: F) -> F:
 
 @inlined
 def rows_of(offsets: Ints, index: int) -> range:
-    """One list's rows. They are unsigned, as numba checks every signed index for being negative."""
+    """One list's row numbers, unsigned, as numba checks each signed index for being negative."""
     return range(np.uint64(offsets[index]), np.uint64(offsets[index + 1]))
