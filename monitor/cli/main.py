@@ -1,6 +1,8 @@
 """The fairmon command. Results go to standard output; progress and logs to standard error."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -49,7 +51,23 @@ for command in (
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"fairmon {version('fairness-monitor')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    _version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Declare the options that come before a command."""
+
+
 def main() -> None:
+    """Run the command line. Unusable input gets one line on standard error, and exit status 2."""
     log_to_stderr()
     try:
         app(prog_name="fairmon")

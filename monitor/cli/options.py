@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the functions that check their values."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,6 +33,7 @@ Url = Annotated[str | None, typer.Option(help="The daemon's address, if not that
 
 
 def settings(config: Path | None, kafka: str | None) -> "Settings":
+    """Load --config, with --kafka in place of its brokers."""
     from monitor.config.settings_file import load_settings
 
     return load_settings(config, {"kafka": {"bootstrap_servers": kafka}})
@@ -45,6 +46,7 @@ def selection(
     start: str | None,
     end: str | None,
 ) -> Selection:
+    """The files or topics to read, and the range of event time to keep."""
     if kafka and not topics:
         raise InputError("--kafka: name the topic to read with --topic.")
     return Selection(
@@ -56,6 +58,7 @@ def selection(
 
 
 def duration(option: str, text: str) -> int:
+    """Parse a duration such as 90m. An error names the option."""
     try:
         return parse_duration(text)
     except ValueError as error:
@@ -63,6 +66,7 @@ def duration(option: str, text: str) -> int:
 
 
 def moment(option: str, text: str) -> int:
+    """Parse a point in time. An error names the option."""
     try:
         return parse_time(text)
     except BadRecord:

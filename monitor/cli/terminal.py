@@ -1,4 +1,4 @@
-"""Output for people."""
+"""Terminal output that commands share: consoles, tables, JSON and a progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from monitor.core.labels import plain
 
 
 def console(stderr: bool = False) -> Console:
+    """A console that prints text literally, since labels from a log may look like markup."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
         made.width = max(made.width, 120)
@@ -20,6 +21,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def table(*headers: str, numeric: tuple[str, ...] = ()) -> Table:
+    """A table without borders. The `numeric` columns are aligned right."""
     made = Table(box=None, pad_edge=False, header_style="dim")
     for header in headers:
         made.add_column(header, justify="right" if header in numeric else "left", overflow="fold")
@@ -32,7 +34,10 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str, float], None]]:
-    """A bar on a terminal, and otherwise a line for each stage and every few seconds."""
+    """Yield `show(stage, fraction)`, which reports progress on standard error.
+
+    A terminal gets a bar. Anything else gets a line for each stage, and one every few seconds.
+    """
     errors = console(stderr=True)
     text = TextColumn("{task.description}", markup=False)
     columns = (text, BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
