@@ -15,7 +15,7 @@ from monitor.core.hashing import hash_runs
 from monitor.engine.engine import Engine
 from monitor.metrics.view import View
 from monitor.offline.flip import Flip, served
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 
 SHARES = {"a": 0.4, "b": 0.25, "c": 0.15, "d": 0.1, "e": 0.1}
 SCORE_FACTORS = np.array([1.0, 0.95, 0.9, 0.85, 0.8])
@@ -74,7 +74,7 @@ def finding(lists, accuracies=ACCURACIES, reference="candidates"):
         attributes={"g": {"reference": reference}},
         rules=[{"name": "r", "metric": "ndkl", "above": 0.1, "rerank": remedy}],
     )
-    engine, reranker = Engine(settings), OnlineReranker(settings)
+    engine, reranker = Engine(settings), build_reranker(settings)
     reranker.engaged = {"r": [("g", ())]}
     seen = (Flip("g", 1 - each, names, names).apply(true, engine.labeller) for each in accuracies)
     curves = {"ndkl": [], "exposure_parity": [], "ndcg": []}

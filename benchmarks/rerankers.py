@@ -21,7 +21,7 @@ from monitor.formats.native.events import decode
 from monitor.metrics.rankings.fair_table import corrected_table, fail_probability
 from monitor.rerank.algorithm import Groups, Problem
 from monitor.rerank.registry import ALGORITHMS
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from monitor.simulate.marketplace import Marketplace, Traffic
 
 SHARES = [0.5, 0.5]
@@ -116,7 +116,7 @@ def decisions():
         )
         rule = {"name": "r", "metric": metric, "rerank": remedy}
         rule["below" if metric.endswith("parity") else "above"] = 0.5
-        reranker = OnlineReranker(Settings(attributes=["gender"], rules=[rule]))
+        reranker = build_reranker(Settings(attributes=["gender"], rules=[rule]))
         idle = [timed(reranker.decide, batch)[1] * 1e6 for batch in batches]
         reranker.engaged = {"r": [("gender" if algorithm.by_group else None, ())]}
         reranker.decide(batches[0])

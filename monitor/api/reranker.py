@@ -37,10 +37,11 @@ class Reranker:
 
     def __init__(self, config: Config, follow: str | None = None) -> None:
         settings = settings_of(config)
-        self._responder = Responder(settings, read_catalog(settings), keep_shadow=False)
-        self._responder.reranker.vetted = bool(follow)
+        self._responder = Responder(
+            settings, read_catalog(settings), keep_shadow=False, vetted=bool(follow)
+        )
         self._rules = {rule.name: rule for rule in self._responder.reranker.rules}
-        warm_reranker(rule.algorithm for rule in self._rules.values() if rule.algorithm)
+        warm_reranker(rule.algorithm for rule in self._rules.values())
         self.mode: Mode = settings.rerank.mode
         self.counts: Counter[str] = Counter()  # of answers, by reason
         self._engaged: frozenset[str] = frozenset()

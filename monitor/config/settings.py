@@ -23,7 +23,10 @@ from monitor.config.kafka import KafkaSettings as KafkaSettings
 from monitor.config.rules import RuleSettings
 from monitor.config.section import Duration, Names, Section, listed
 from monitor.core import limits
+from monitor.core.attention import AttentionModel, weights
 from monitor.core.labels import USER, normalise
+from monitor.core.lists import Weighting
+from monitor.core.relevance import Transform
 from monitor.core.times import HOUR, MINUTE, SECOND, format_duration
 
 
@@ -100,7 +103,7 @@ class AttributeSettings(Section):
 
 
 class AttentionSettings(Section):
-    model: Literal["log", "geometric", "singular", "custom"] = "log"
+    model: AttentionModel = "log"
     p: Annotated[float, Field(gt=0, le=1)] = 0.5
     weights: list[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = []  # from position 1
 
@@ -114,7 +117,7 @@ class AttentionSettings(Section):
 
 
 class RelevanceSettings(Section):
-    transform: Literal["none", "sigmoid", "softmax", "minmax"] = "none"
+    transform: Transform = "none"
 
 
 class WindowSettings(Section):
@@ -215,6 +218,12 @@ class Settings(Section):
             if paths and name not in paths.context:
                 raise ValueError(f"`input.paths.context` has no path for `{name}`; add one")
         return self
+
+    @property
+    def weighting(self) -> Weighting:
+        given = self.attention
+        attention = weights(given.model, self.k, given.p, given.weights)
+        return Weighting(attention, self.relevance.transform)
 
     @property
     def context_fields(self) -> list[str]:

@@ -1,9 +1,13 @@
-"""How much a position is looked at."""
+"""Attention models: how much each position of a list is looked at."""
+
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
-from monitor.config.settings import AttentionSettings
 from monitor.core.arrays import Floats
+
+AttentionModel = Literal["log", "geometric", "singular", "custom"]
 
 
 def discounts(k: int) -> Floats:
@@ -11,12 +15,12 @@ def discounts(k: int) -> Floats:
     return 1 / np.log2(np.arange(2, k + 2))
 
 
-def weights(attention: AttentionSettings, k: int) -> Floats:
-    """The attention on the positions 1 to k."""
-    if attention.model == "log":
+def weights(model: AttentionModel, k: int, p: float, custom: Sequence[float]) -> Floats:
+    """The attention on the positions 1 to k. Only the geometric model reads `p`."""
+    if model == "log":
         return discounts(k)
-    if attention.model == "custom":
-        given = np.array(attention.weights[:k]) / attention.weights[0]
+    if model == "custom":
+        given = np.array(custom[:k]) / custom[0]
         return np.pad(given, (0, k - len(given)))
-    p = attention.p if attention.model == "geometric" else 1.0
+    p = p if model == "geometric" else 1.0
     return p * (1 - p) ** np.arange(k, dtype=np.float64)

@@ -1,24 +1,37 @@
 """A batch with the columns that measures and rerankers derive from it, each computed once."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.arrays import Bools, Floats, Ints, kernel, rows_of
-from monitor.core.attention import weights
 from monitor.core.batch import Batch
-from monitor.core.relevance import relevance
-from monitor.metrics.parties.party import Party, party_of
+from monitor.core.relevance import Transform, relevance
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How positions become attention, and scores relevance."""
+
+    attention: Floats  # on the positions 1 to k
+    transform: Transform = "none"
 
 
 @dataclass(frozen=True)
 class Lists:
+    """A batch, with each item's attention and relevance and each list's top."""
+
     batch: Batch
-    settings: Settings
+    weighting: Weighting
+
+    @property
+    def k(self) -> int:
+        """The most positions that a top has."""
+        return len(self.weighting.attention)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -27,11 +40,11 @@ class Lists:
     @cached_property
     def depth(self) -> Ints:
         """The last position of each list's top."""
-        return np.minimum(self.batch.shown, self.settings.k)
+        return np.minimum(self.batch.shown, self.k)
 
     @cached_property
     def in_top(self) -> Floats:
-        return self.at_position(np.ones(self.settings.k))
+        return self.at_position(np.ones(self.k))
 
     @cached_property
     def top_size(self) -> Floats:
@@ -53,7 +66,7 @@ class Lists:
     @cached_property
     def clicks(self) -> Floats:
         """1 for each item that was clicked in a top."""
-        in_top = (self.place > 0) & (self.place <= self.settings.k)
+        in_top = (self.place > 0) & (self.place <= self.k)
         return (in_top & (self.batch.extra("click") > 0)).astype(np.float64)
 
     @cached_property
@@ -63,7 +76,7 @@ class Lists:
 
     @cached_property
     def attention(self) -> Floats:
-        return self.at_position(weights(self.settings.attention, self.settings.k))
+        return self.at_position(self.weighting.attention)
 
     @cached_property
     def list_attention(self) -> Floats:
@@ -73,7 +86,7 @@ class Lists:
     def _relevance(self) -> tuple[Floats, Bools]:
         batch = self.batch
         eligible = batch.whole & (self.list_attention > 0)
-        return relevance(batch.score, batch.offsets, eligible, self.settings.relevance)
+        return relevance(batch.score, batch.offsets, eligible, self.weighting.transform)
 
     @property
     def relevance(self) -> Floats:
@@ -90,21 +103,9 @@ class Lists:
         return quotient(self.scored.astype(np.float64), self.list_attention)
 
     @cached_property
-    def values(self) -> dict[str, Floats]:
-        """By name, a value of each list that several sums of an optional measure read."""
+    def memo(self) -> dict[Hashable, Any]:
+        """Results that several sums or rerankers share, under keys of their own choosing."""
         return {}
-
-    @cached_property
-    def _parties(self) -> dict[int, Party | None]:
-        return {}
-
-    def party(self, index: int) -> Party | None:
-        """The people who share a list, if it tells of them."""
-        if index not in self._parties:
-            batch = self.batch
-            rows = batch.extra_of("member_scores", index)
-            self._parties[index] = party_of(rows, batch.extra_of("earlier_rounds", index)[0])
-        return self._parties[index]
 
     def at_position(self, table: Floats) -> Floats:
         """For each item, table[position - 1] in the top and 0 below it."""

@@ -1,19 +1,22 @@
-"""Scores to relevance, which sums to 1 in each list."""
+"""Turns scores into relevance, which sums to 1 in each list."""
+
+from typing import Literal
 
 import numpy as np
 
-from monitor.config.settings import RelevanceSettings
 from monitor.core.arrays import Bools, Floats, Ints, kernel, rows_of
+
+Transform = Literal["none", "sigmoid", "softmax", "minmax"]
 
 _SIGMOID, _SOFTMAX, _MINMAX = 1, 2, 3
 _CODES = {"none": 0, "sigmoid": _SIGMOID, "softmax": _SOFTMAX, "minmax": _MINMAX}
 
 
 def relevance(
-    score: Floats, offsets: Ints, eligible: Bools, settings: RelevanceSettings
+    score: Floats, offsets: Ints, eligible: Bools, transform: Transform
 ) -> tuple[Floats, Bools]:
     """Each item's relevance, and which lists have any. It is 0 throughout the other lists."""
-    return _relevance(score, offsets, eligible, _CODES[settings.transform])
+    return _relevance(score, offsets, eligible, _CODES[transform])
 
 
 @kernel

@@ -21,7 +21,7 @@ from monitor.daemon.logging import log_to_stderr
 from monitor.daemon.reload import Plan
 from monitor.daemon.warm_up import warm_reranker
 from monitor.labels.catalog import Catalog, Changes
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from monitor.serving.http import STARTING, Command, ServedPages, Service
 from monitor.serving.listener import listen, url_of
 from monitor.serving.relay import relay
@@ -153,7 +153,7 @@ class _Link:
                 yield update.board
 
     def _warm(self) -> None:
-        warm_reranker(rule.algorithm for rule in self.responder.reranker.rules if rule.algorithm)
+        warm_reranker(rule.algorithm for rule in self.responder.reranker.rules)
         gc.freeze()  # going through numba's many objects would stall a request
         self.responder.ready = True
         plan = self._plan
@@ -162,9 +162,9 @@ class _Link:
                 assert plan.catalog
                 news = plan.catalog.updated(news)
             plan = self._plan = news if isinstance(news, Plan) else replace(plan, catalog=news)
-            reranker = OnlineReranker(plan.settings, plan.catalog, self.responder.reranker)
+            reranker = build_reranker(plan.settings, plan.catalog, self.responder.reranker)
             if isinstance(news, Plan):
-                warm_reranker(rule.algorithm for rule in reranker.rules if rule.algorithm)
+                warm_reranker(rule.algorithm for rule in reranker.rules)
             self.responder.adopt(reranker)
 
     def _report(self) -> None:

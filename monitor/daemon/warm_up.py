@@ -11,7 +11,7 @@ from monitor.engine.engine import Engine
 from monitor.formats.native.events import decode
 from monitor.metrics.registry import MEASURES
 from monitor.rerank.algorithm import Algorithm
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 
 
 def _sample() -> Batch:
@@ -39,6 +39,6 @@ def warm_reranker(algorithms: Iterable[Algorithm]) -> None:
         metric = algorithm.moves[0]
         limit = {"below" if MEASURES[metric].fair_at else "above": 0.5}
         rule = {"name": "warm", "metric": metric, "rerank": remedy} | limit
-        reranker = OnlineReranker(Settings.model_validate({"attributes": ["g"], "rules": [rule]}))
+        reranker = build_reranker(Settings.model_validate({"attributes": ["g"], "rules": [rule]}))
         reranker.engaged = {"warm": [("g", ())]}
         reranker.decide(_sample())

@@ -15,15 +15,14 @@ from monitor.labels.labeller import Labeller
 from monitor.metrics.active import active_measures
 from monitor.metrics.sums import SHARED
 from monitor.metrics.view import View
+from monitor.rerank.rule import Engaged
 from monitor.rules.alerts import Alert, EngagementChange, RuleStatus
 from monitor.rules.evaluator import EvaluatorState, RuleEvaluator, endings
 from monitor.rules.judge import Step
-from monitor.rules.rule import Rule, Scope, configured_rules, default_rules
+from monitor.rules.rule import Rule, configured_rules, default_rules
 from monitor.windows.tallier import Tallier
 from monitor.windows.tally import Pane
 from monitor.windows.window import Window
-
-Engaged = dict[str, list[Scope]]  # by rule
 
 _MOST_DEFAULTED = 100  # attributes with default rules, since those outlast the attribute
 _FEED_PANES = 64  # tallied at a time, which bounds the memory that a sparse log takes
@@ -84,7 +83,7 @@ class Engine:
         ] = []  # what stood under rules that have changed
         for name, memory in state.rules.items():
             evaluator = self.evaluators.get(name)
-            if not (evaluator and evaluator.restored and evaluator.rule.algorithm):
+            if not (evaluator and evaluator.restored and evaluator.rule.rerank):
                 self.dropped += endings(
                     name, memory, state.end, not (evaluator and evaluator.restored)
                 )

@@ -1,5 +1,6 @@
 """The measures that the settings switch on."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 
 from pydantic import ValidationError
@@ -33,4 +34,5 @@ def _configured(measure: Measure, labeller: Labeller) -> Measure:
         problem = {"missing": "add it", "extra_forbidden": f"unknown key; its options are {known}"}
         message = problem.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         raise InputError(f"{'.'.join([key, *map(str, fault['loc'])])}: {message}.") from None
+    measure = replace(measure, chosen=options)
     return measure.configure(measure, options, labeller) if measure.configure else measure

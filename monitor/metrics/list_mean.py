@@ -18,9 +18,9 @@ def list_mean(
     """Fields for a Measure. `values` gives NaN for a list that lacks what it `needs`."""
 
     def found(lists: Lists) -> Floats:
-        if name not in lists.values:
-            lists.values[name] = values(lists)
-        return lists.values[name]
+        if name not in lists.memo:
+            lists.memo[name] = values(lists)
+        return np.asarray(lists.memo[name])
 
     def has(lists: Lists) -> Bools:
         return ~np.isnan(found(lists))

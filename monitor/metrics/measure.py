@@ -31,6 +31,7 @@ class Measure:
     by_group: str | None = None  # the measure whose groups explain this one, which has none
     full_windows: bool = False  # rules wait until a whole window has been seen
     options: type[Section] = Section  # what it takes under `measures`
+    chosen: Any = None  # those options as the settings give them, once it is switched on
     # Gives the measure for those options. A sum whose meaning they change must change its name.
     configure: Callable[["Measure", Any, Labeller], "Measure"] | None = None
     label: str | None = None  # for people, where the name won't do

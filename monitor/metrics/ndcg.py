@@ -32,7 +32,7 @@ def _ndcg(relevance: Floats, discount: Floats, offsets: Ints, top_size: Floats, 
 
 
 def _term(lists: Lists) -> Floats:
-    k = lists.settings.k
+    k = lists.k
     discount = lists.at_position(discounts(k))
     return _ndcg(lists.relevance, discount, lists.batch.offsets, lists.top_size, k)
 

@@ -72,7 +72,7 @@ def _term(labelled: Labelled) -> Floats:
         labelled.codes,
         labelled.mix,
         labelled.due,
-        discounts(lists.settings.k),
+        discounts(lists.k),
     )
     return labelled.spread(np.where(lists.batch.whole, values, 0.0))
 

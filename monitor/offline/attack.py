@@ -17,6 +17,7 @@ from monitor.metrics.view import View
 from monitor.offline.flip import Flip, served
 from monitor.offline.replay import Progress, checked_batches, quiet
 from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
@@ -74,7 +75,6 @@ def attack(
             done += len(batch)
             progress("Reranking", min(1.0, done / log.accepted))
     algorithm = honest.rules[0].algorithm
-    assert algorithm
     return Attack(flip, algorithm.name, _effects([View(t, labeller) for t in tallies], flip))
 
 
@@ -104,12 +104,12 @@ def _reranker(engine: Engine, attribute: str) -> OnlineReranker:
     rules = (
         rule.settings
         for rule in (evaluator.rule for evaluator in engine.evaluators.values())
-        if rule.algorithm and rule.algorithm.by_group and rule.attribute in (None, attribute)
+        if rule.rerank and rule.rerank.algorithm.by_group and rule.attribute in (None, attribute)
     )
     parity = RuleSettings(name="parity", metric="exposure_parity", below=0.8, rerank=Remedy())
     rule = next(rules, parity).model_copy(update={"slice": {}})
     settings = engine.settings.model_copy(update={"rules": [rule]})
-    reranker = OnlineReranker(settings, engine.labeller.catalog)
+    reranker = build_reranker(settings, engine.labeller.catalog)
     reranker.engaged = {rule.name: [(attribute, ())]}
     return reranker
 

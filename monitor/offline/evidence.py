@@ -62,7 +62,7 @@ def gather(
     scored = 2 * next(r.n for r in result.overall if r.metric == "ndcg") >= log.accepted
     stride = ceil(log.accepted / _SAMPLE)
     for batch in log.batches():
-        lists = Lists(batch, engine.settings)
+        lists = Lists(batch, engine.settings.weighting)
         got, due = lists.attention, np.full(len(batch.item), 1 / _FIXED)  # so that it has a row
         if scored:
             got, due = got * np.repeat(lists.attention_scale, lists.lengths), lists.relevance

@@ -24,7 +24,9 @@ class Flip:
     seed: int = 0
 
     def apply(self, batch: Batch, labeller: Labeller) -> Batch:
-        labelled = labeller.label(Lists(batch, labeller.settings), [self.attribute])[self.attribute]
+        labelled = labeller.label(Lists(batch, labeller.settings.weighting), [self.attribute])[
+            self.attribute
+        ]
         hit, which = self._draw(batch, 0) < self.share, self._draw(batch, 1)
         codes, values = batch.labels.codes.copy(), list(batch.labels.values)
         for at, group in enumerate(labelled.groups):

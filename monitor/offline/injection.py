@@ -20,7 +20,7 @@ class Injection:
     visitors: float = 1.0
 
     def apply(self, batch: Batch, labeller: Labeller) -> Batch:
-        lists = Lists(batch, labeller.settings)
+        lists = Lists(batch, labeller.settings.weighting)
         labelled = labeller.label(lists, [self.attribute])[self.attribute]
         if self.group not in labelled.groups:
             return batch

@@ -59,7 +59,7 @@ def _kinds(
     kinds: dict[tuple[tuple[str, str, float], ...], set[int]] = defaultdict(set)
     groups = {name: dict.fromkeys(engine.labeller.reference(name) or ()) for name in names}
     for batch in log.batches():
-        labelled = engine.labeller.label(Lists(batch, engine.settings), names)
+        labelled = engine.labeller.label(Lists(batch, engine.settings.weighting), names)
         kind = np.zeros(len(batch.item), np.int64)
         for name, each in labelled.items():
             groups[name] |= dict.fromkeys(each.groups)

@@ -68,7 +68,7 @@ def replay_log(
 ) -> Replay:
     """`write` gets each list as it would have been served."""
     learn_baselines(engine)
-    reranks = any(evaluator.rule.algorithm for evaluator in engine.evaluators.values())
+    reranks = any(evaluator.rule.rerank for evaluator in engine.evaluators.values())
     what_if = WhatIf(engine, write) if reranks else None
     overall, alerts, windows = Tally(), list[Alert](), 0
     batches = checked_batches(log, engine.labeller.catalog, progress)

@@ -1,43 +1,24 @@
 """The fairness that reranking would gain against the quality that it would cost."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from monitor.config.rules import Remedy, RuleSettings
 from monitor.core.batch import Batch
 from monitor.core.lists import Lists
 from monitor.engine.engine import Engine
-from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
-from monitor.rerank.reranker import OnlineReranker
-from monitor.rules.rule import Rule, configured_rules
+from monitor.report.evidence import Outcome, Tradeoff
+from monitor.rerank.rule import RerankRule
+from monitor.rules.rerankers import build_reranker
 
 FLOORS = (0.99, 0.98, 0.95, 0.9, 0.8)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    floor: float | None  # None: as recorded
-    quality: float  # the mean over all lists
-    value: float
-
-
-@dataclass(frozen=True)
-class Tradeoff:
-    metric: str
-    attribute: str | None
-    group: str | None
-    algorithm: str
-    lists: int
-    outcomes: list[Outcome]
 
 
 def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff | str:
     """With the reranker always on: the first rule's that has one, or else the one that fits the
     attribute. Gives the reason if it can't be had."""
-    if not Lists(sample, engine.settings).scored.any():
+    if not Lists(sample, engine.settings.weighting).scored.any():
         return "reranking needs whole lists with scores, and the log has none"
     fitting = RuleSettings(name="r", metric="amortized_unfairness", above=0, rerank=Remedy())
     if attribute:
@@ -49,9 +30,9 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
         remedy = chosen.rerank.model_copy(update={"min_quality": floor or 0})
         rules = [chosen.model_copy(update={"rerank": remedy, "slice": {}})]
         settings = engine.settings.model_copy(update={"rules": rules})
-        (rule,) = configured_rules(Labeller(settings, engine.labeller.catalog))
+        reranker = build_reranker(settings, engine.labeller.catalog)
+        (rule,) = reranker.rules
         subject = None if rule.measure.per == "window" else rule.attribute or attribute
-        reranker = OnlineReranker(settings, engine.labeller.catalog)
         reranker.engaged = {rule.name: [(subject, ())]} if floor else {}
         decisions, rows = reranker.decide(sample), np.arange(len(sample.item))
         for start, decision in zip(sample.offsets, decisions, strict=False):
@@ -62,12 +43,11 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
         except Undefined as error:
             return str(error)
         outcomes.append(Outcome(floor, float(np.mean([each.quality for each in decisions])), value))
-    assert rule.algorithm
     subjects = (rule.measure.name, subject, rule.settings.group)
     return Tradeoff(*subjects, rule.algorithm.name, len(sample), outcomes)
 
 
-def _value(engine: Engine, rule: Rule, attribute: str | None, served: Batch) -> float:
+def _value(engine: Engine, rule: RerankRule, attribute: str | None, served: Batch) -> float:
     """Of the rule's group, or else of the lowest."""
     group = rule.settings.group
     sums = View(engine.tallier.total(served), engine.labeller).sums((), attribute)

@@ -14,8 +14,8 @@ from monitor.core.own_order import own_order
 from monitor.core.reading import Reading
 from monitor.engine.engine import ClosedWindow, Engine
 from monitor.metrics.view import View
-from monitor.rerank.reranker import OnlineReranker
 from monitor.rules.alerts import EngagementChange
+from monitor.rules.rerankers import build_reranker
 from monitor.windows.tally import Tally
 
 Write = Callable[[bytes, Ints], None]  # takes an event as recorded, and its items' new order
@@ -44,7 +44,7 @@ class WhatIf:
 
     def __init__(self, engine: Engine, write: Write | None = None) -> None:
         self._engine, self._write = engine, write
-        self._reranker = OnlineReranker(engine.settings, engine.labeller.catalog)
+        self._reranker = build_reranker(engine.settings, engine.labeller.catalog)
         self._waiting: deque[Batch] = deque()
         self._served = Tally()
         self._engagements: list[Engagement] = []
@@ -84,7 +84,7 @@ class WhatIf:
         )
 
     def _rerank(self, batch: Batch) -> None:
-        batch, recorded = _incoming(Lists(batch, self._engine.settings))
+        batch, recorded = _incoming(Lists(batch, self._engine.settings.weighting))
         rows = np.arange(len(batch.item))
         for start, decision in zip(batch.offsets, self._reranker.decide(batch), strict=False):
             if decision.order is not None:

@@ -6,8 +6,7 @@ from importlib.metadata import version
 import yaml
 
 from monitor.core.times import format_duration
-from monitor.offline.tradeoff import Tradeoff
-from monitor.report.evidence import Evidence
+from monitor.report.evidence import Evidence, Tradeoff
 from monitor.report.findings import findings
 from monitor.report.pages import TEMPLATES, by_group, by_slice
 from monitor.report.plot import Line, Plot, Point

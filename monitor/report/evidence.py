@@ -7,7 +7,6 @@ from monitor.config.settings import Settings
 from monitor.core.reading import Reading
 from monitor.engine.history import WindowReadings
 from monitor.metrics.measure import Measure
-from monitor.offline.tradeoff import Tradeoff
 from monitor.rules.alerts import Alert, Finding, RuleStatus
 
 
@@ -25,6 +24,23 @@ class Items:
     top_tenth: float  # the share of attention on the tenth of the items that got most
     under: list[ItemShare]
     over: list[ItemShare]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    floor: float | None  # None: as recorded
+    quality: float  # the mean over all lists
+    value: float
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    metric: str
+    attribute: str | None
+    group: str | None
+    algorithm: str
+    lists: int
+    outcomes: list[Outcome]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from monitor.config.settings import Settings
 from monitor.core.arrays import Bools, Floats, Hashes, Ints
 from monitor.core.batch import Context
 from monitor.core.hashing import hash_texts
@@ -13,9 +14,9 @@ from monitor.core.labels import MISSING
 from monitor.core.lists import Labelled, Lists, row_sums
 from monitor.rerank import targets
 from monitor.rerank.algorithm import Groups
+from monitor.rerank.label_quality import LEAST_KNOWN, inferred
 from monitor.rerank.ledger import Ledger
-from monitor.rules.label_guard import doubtful
-from monitor.rules.rule import Rule
+from monitor.rerank.rule import RerankRule
 
 # In lists. Enough to share out one position, or to wait for a list that holds the group.
 _MOST_PAYABLE = 4
@@ -41,8 +42,9 @@ def _span(lists: Lists, start: int, stop: int) -> tuple[slice, Ints]:
 
 def _post(
     ledger: Ledger,
+    settings: Settings,
     lists: Lists,
-    rules: Sequence[Rule],
+    rules: Sequence[RerankRule],
     owner: Ints,
     keys: Hashes,
     amounts: Floats,
@@ -53,11 +55,11 @@ def _post(
     batch, times = lists.batch, lists.batch.time[owner]
     now = int(times.max())
     if owner[0] != owner[-1]:
-        amounts = amounts * np.exp((times - now) / lists.settings.window.size)
+        amounts = amounts * np.exp((times - now) / settings.window.size)
     codes = batch.context.codes[owner]
     for code in {int(codes[0])} if owner[0] == owner[-1] else np.unique(codes).tolist():
         own = codes == code
-        for slice_ in slices_of(batch.context.values[code], lists.settings.slices):
+        for slice_ in slices_of(batch.context.values[code], settings.slices):
             if any(rule.slice in (None, slice_) for rule in rules):
                 ledger.add(keys[own] ^ _salt(slice_), amounts[own], now)
 
@@ -67,7 +69,8 @@ class ItemAccounts:
     """An item's debt is its relevance less its attention. Item rules share them."""
 
     ledger: Ledger
-    rules: Sequence[Rule]
+    settings: Settings
+    rules: Sequence[RerankRule]
     lists: Lists
 
     @cached_property
@@ -87,7 +90,7 @@ class ItemAccounts:
         placed, kept = served[rows], lists.scored[owner]
         amounts = self.earned[placed] - lists.attention[rows] * lists.attention_scale[owner]
         keys = lists.batch.item[placed]
-        _post(self.ledger, lists, self.rules, owner[kept], keys[kept], amounts[kept])
+        _post(self.ledger, self.settings, lists, self.rules, owner[kept], keys[kept], amounts[kept])
 
 
 class GroupAccounts:
@@ -98,14 +101,20 @@ class GroupAccounts:
     """
 
     def __init__(
-        self, ledger: Ledger, rule: Rule, attribute: str, labelled: Labelled, named: Sequence[str]
+        self,
+        ledger: Ledger,
+        settings: Settings,
+        rule: RerankRule,
+        attribute: str,
+        labelled: Labelled,
+        named: Sequence[str],
     ) -> None:
         """The `named` groups take part even in lists that lack them."""
         if absent := [group for group in named if group not in labelled.groups]:
             mix = np.hstack([labelled.mix, np.zeros((len(labelled.mix), len(absent)))])
             labelled = replace(labelled, groups=(*labelled.groups, *absent), mix=mix)
         self._ledger, self._rule, self._labelled, self._named = ledger, rule, labelled, named
-        self._attribute, self._lists = attribute, labelled.lists
+        self._settings, self._attribute, self._lists = settings, attribute, labelled.lists
         self._worth = targets.worth(rule.settings, labelled.lists)
         self._targets = targets.targets(rule.settings, labelled)
 
@@ -115,7 +124,11 @@ class GroupAccounts:
         return np.asarray(self._labelled.candidates.any(axis=1) & self._targets.any(axis=1))
 
     def doubtful(self, index: int) -> bool:
-        return doubtful(self._rule, self._attribute, self._labelled, index)
+        """Whether the list's labels are too uncertain for the rule to rerank by."""
+        known = self._labelled.candidates[index].sum() / self._lists.lengths[index]
+        return self._rule.needs_sound_labels and (
+            inferred(self._settings, self._attribute) or bool(known < LEAST_KNOWN)
+        )
 
     def groups(self, index: int, slice_: Context) -> Groups:
         """The list as a group reranker sees it, whatever else is in the batch."""
@@ -136,7 +149,6 @@ class GroupAccounts:
             worth=worth,
             debt=np.zeros(len(columns)),
         )
-        assert self._rule.algorithm
         if not self._rule.algorithm.amortised:
             return groups
         keys, time = self._keys(groups.names) ^ _salt(slice_), int(lists.batch.time[index])
@@ -167,7 +179,15 @@ class GroupAccounts:
         amounts = (targets * row_sums(received) - received) * targets.any(axis=1, keepdims=True)
         owner, group = amounts.nonzero()
         keys = self._keys(labelled.groups)[group]
-        _post(self._ledger, self._lists, [self._rule], owner + start, keys, amounts[owner, group])
+        _post(
+            self._ledger,
+            self._settings,
+            self._lists,
+            [self._rule],
+            owner + start,
+            keys,
+            amounts[owner, group],
+        )
 
     def _keys(self, groups: Sequence[str]) -> Hashes:
         return np.array([_salt(self._rule.name, self._attribute, g) for g in groups], np.uint64)

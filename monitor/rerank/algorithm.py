@@ -11,6 +11,7 @@ from monitor.core import limits
 from monitor.core.arrays import Bools, Floats, Ints
 from monitor.core.lists import Lists
 from monitor.metrics.genres import GenreProfile
+from monitor.metrics.measure import Measure
 from monitor.metrics.parties.party import Party, Proportionality
 from monitor.rerank.floor import keep_floor
 
@@ -46,7 +47,7 @@ class Problem:
     # For an item reranker: each item's relevance minus its attention, so far.
     debt: Floats = field(default_factory=lambda: np.zeros(0))
     groups: Groups | None = None  # for a group reranker
-    measure: str = ""  # the one that the rule watches
+    measure: Measure | None = None  # the one that the rule watches
     # From optional fields of the event; an algorithm's `pose` sets those that it reads.
     party: Party | None = None
     pleasing: Proportionality | None = None

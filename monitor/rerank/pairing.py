@@ -5,7 +5,6 @@ from math import fsum
 
 from monitor.config.rules import Remedy, RuleSettings
 from monitor.config.settings import Settings
-from monitor.core.attention import weights
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
 from monitor.labels.labeller import Labeller
@@ -124,7 +123,7 @@ def _check_top(key: str, rule: RuleSettings, algorithm: Algorithm, settings: Set
             f"{algorithm.deepest}, and k is {settings.k}. Lower k, or choose another algorithm."
         )
     exposure = str(rule.metric).startswith("exposure")
-    first_only = settings.k == 1 or (exposure and not weights(settings.attention, 2)[1])
+    first_only = settings.k == 1 or (exposure and not settings.weighting.attention[1])
     if algorithm.by_prefix and first_only:
         raise InputError(
             f"{key}.rerank: only the first position counts here, and {algorithm.name} can't share "

@@ -1,27 +1,24 @@
 """Reranks lists while a rule is engaged, and keeps the ledgers whether one is or not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from monitor.config.rules import Remedy
-from monitor.config.settings import Settings
 from monitor.core.arrays import Ints
 from monitor.core.batch import Batch, Context
 from monitor.core.hashing import hash_runs
 from monitor.core.lists import Lists
-from monitor.engine.engine import Engaged
-from monitor.labels.catalog import Catalog
 from monitor.labels.labeller import Labeller
 from monitor.rerank.accounts import GroupAccounts, ItemAccounts, slices_of
 from monitor.rerank.algorithm import Algorithm, Problem
 from monitor.rerank.floor import quality
 from monitor.rerank.ledger import Ledger
-from monitor.rerank.pairing import named_groups, with_defaults
+from monitor.rerank.pairing import named_groups
+from monitor.rerank.rule import Engaged, RerankRule
 from monitor.rerank.within import earned, within_groups
-from monitor.rules.rule import Rule, configured_rules
 
 Normal = Literal["reranked", "unchanged", "shadow", "not_engaged", "held_back", "off"]
 Fallback = Literal[
@@ -49,7 +46,7 @@ _NOT_ENGAGED = Decision("not_engaged")
 class _Claim(NamedTuple):
     """A rule that is engaged for a list."""
 
-    rule: Rule
+    rule: RerankRule
     algorithm: Algorithm
     attribute: str | None
     slice: Context
@@ -74,22 +71,24 @@ class _Books:
 
 
 class OnlineReranker:
+    """Reranks the lists of whichever rules are `engaged`, and credits every list to the ledgers."""
+
     def __init__(
         self,
-        settings: Settings,
-        catalog: Catalog | None = None,
+        labeller: Labeller,
+        rules: Sequence[RerankRule],
         before: "OnlineReranker | None" = None,
+        vetted: bool = True,
     ) -> None:
-        """It goes on with the ledgers of the one `before` it."""
-        self.settings = settings
-        self.engaged: Engaged = {}
-        self.vetted = True  # false where no engine has judged the labels of what is engaged
-        self._labeller = Labeller(settings, catalog)
-        self.rules = [rule for rule in configured_rules(self._labeller) if rule.algorithm]
-        self._remedies = {
-            r.name: with_defaults(r.settings, r.algorithm) for r in self.rules if r.algorithm
-        }
-        self._item_rules = [r for r in self.rules if r.algorithm and r.algorithm.by_item]
+        """It takes over the ledgers and the engagements of the one `before` it.
+
+        `vetted` says that an engine checks the labels before it engages a rule. Without that, each
+        list's labels are checked here.
+        """
+        self.settings = settings = labeller.settings
+        self.rules, self._labeller, self._vetted = rules, labeller, vetted
+        self.engaged: Engaged = before.engaged if before else {}
+        self._item_rules = [rule for rule in rules if rule.algorithm.by_item]
         self._item_ledger: Ledger = (
             before._item_ledger if before else Ledger(settings.window.size, _ITEM_DEBTS)
         )
@@ -105,7 +104,7 @@ class OnlineReranker:
         if not self.rules:
             return decisions
         engaged = self.engaged if act else {}
-        books = self._books(Lists(batch, self.settings), engaged)
+        books = self._books(Lists(batch, self.settings.weighting), engaged)
         served, credited = np.arange(len(batch.item)), 0
 
         def credit(stop: int) -> None:
@@ -130,18 +129,19 @@ class OnlineReranker:
         return decisions
 
     def _books(self, lists: Lists, engaged: Engaged) -> _Books:
-        items = ItemAccounts(self._item_ledger, self._item_rules, lists)
+        items = ItemAccounts(self._item_ledger, self.settings, self._item_rules, lists)
         books = _Books(lists, items, {}, [items] if self._item_rules else [])
         for rule in self.rules:
             algorithm = rule.algorithm
-            assert algorithm
             if not (algorithm.by_group and (algorithm.amortised or rule.name in engaged)):
                 continue
-            named = {group for _, group in named_groups(self._remedies[rule.name])}
+            named = {group for _, group in named_groups(rule.remedy)}
             named.update([rule.settings.group] if rule.settings.group else [])
             only = [rule.attribute] if rule.attribute else None
             for attribute, labelled in self._labeller.label(lists, only).items():
-                accounts = GroupAccounts(self._group_ledger, rule, attribute, labelled, [*named])
+                accounts = GroupAccounts(
+                    self._group_ledger, self.settings, rule, attribute, labelled, [*named]
+                )
                 books.groups[rule.name, attribute] = accounts
                 books.ledgers.extend([accounts] if algorithm.amortised else [])
         return books
@@ -151,7 +151,6 @@ class OnlineReranker:
         attributes as in the settings."""
         declared = {name: at for at, name in enumerate(self._labeller.declared)}
         for rule in self.rules:
-            assert rule.algorithm
             for slice_ in slices_of(context, self.settings.slices):
                 names = [name for name, each in engaged.get(rule.name, ()) if each == slice_]
                 names.sort(key=lambda name: (declared.get(name or "", len(declared)), name))
@@ -167,7 +166,7 @@ class OnlineReranker:
         lists = books.lists
         if not lists.scored[index]:
             return Decision("no_scores", rule=claims[0].rule.name)
-        if not self.vetted:
+        if not self._vetted:
             first, claims = claims[0], [each for each in claims if not books.doubtful(each, index)]
             if not claims:
                 return Decision("held_back", rule=first.rule.name)
@@ -182,8 +181,8 @@ class OnlineReranker:
         if not acting:
             lack: Cause = "no_fields" if claims[0].algorithm.build_problem else "no_labels"
             return Decision(lack, rule=claims[0].rule.name)
-        name, remedy = acting[0].rule.name, self._remedies[(by_group or acting[0]).rule.name]
-        floor = max(self._remedies[each.rule.name].min_quality for each in acting)
+        name, remedy = acting[0].rule.name, (by_group or acting[0]).rule.remedy
+        floor = max(each.rule.remedy.min_quality for each in acting)
         if floor != remedy.min_quality:
             remedy = remedy.model_copy(update={"min_quality": floor})
         problem = _problem(lists, index, remedy)
@@ -215,8 +214,8 @@ class OnlineReranker:
         rule, build_problem = claim.rule, claim.algorithm.build_problem
         if build_problem is None:
             return None
-        plain = _problem(lists, index, self._remedies[rule.name])
-        if not (problem := build_problem(replace(plain, measure=rule.measure.name), lists, index)):
+        plain = _problem(lists, index, rule.remedy)
+        if not (problem := build_problem(replace(plain, measure=rule.measure), lists, index)):
             return None
         proposal = claim.algorithm.propose(problem)
         if overdue():

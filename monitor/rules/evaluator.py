@@ -10,6 +10,7 @@ from monitor.core.times import format_time, parse_time
 from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import LISTS
 from monitor.metrics.view import View
+from monitor.rerank.rule import Scope
 from monitor.rules.alerts import (
     Alert,
     EngagementChange,
@@ -24,7 +25,7 @@ from monitor.rules.explain import explain
 from monitor.rules.judge import Step, Verdict
 from monitor.rules.label_guard import reason_to_hold_back
 from monitor.rules.profile import Profile, extend, take_profile
-from monitor.rules.rule import Rule, Scope
+from monitor.rules.rule import Rule
 from monitor.rules.threshold import ThresholdJudge
 
 _NO_OWN_ORDER = (
@@ -128,7 +129,7 @@ class RuleEvaluator:
                 backlog=backlog,
             )
             events.append(alert)
-        if self.rule.algorithm and (switched := self._engage(served, own)):
+        if self.rule.rerank and (switched := self._engage(served, own)):
             events.append(
                 EngagementChange(rule=self.rule.name, state=switched, time=time, backlog=backlog)
             )
@@ -157,7 +158,8 @@ class RuleEvaluator:
 
     def _allowed(self, scopes: list[Scope], own: View | None) -> list[Scope]:
         reasons = {
-            scope: reason_to_hold_back(self.rule, self._labeller, scope, own) for scope in scopes
+            scope: reason_to_hold_back(self.rule.rerank, self._labeller, scope, own)
+            for scope in scopes
         }
         self.held_back = next(filter(None, reasons.values()), None)
         return [scope for scope in scopes if not reasons[scope]]
@@ -244,7 +246,7 @@ class RuleEvaluator:
             since=None if memory.since is None else format_time(memory.since),
             findings=self._findings(),
             explanation=self._explain(window, size),
-            algorithm=rule.algorithm.name if rule.algorithm else None,
+            algorithm=rule.rerank.algorithm.name if rule.rerank else None,
             engaged=bool(memory.live_engaged),
             holding=self.memory.holding,
             held_back=self.held_back,

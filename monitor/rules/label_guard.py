@@ -2,36 +2,32 @@
 
 import numpy as np
 
-from monitor.config.settings import Settings
 from monitor.core.arrays import Floats
-from monitor.core.labels import normalise
-from monitor.core.lists import Labelled, quotient
+from monitor.core.lists import quotient
 from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import DUE_EXPOSURE, EXPOSURE_RATIO
 from monitor.metrics.labels.corrected import Corrected, correct
 from monitor.metrics.sums import ATTENTION, EXPOSURE, Sums, Undefined
 from monitor.metrics.view import View
-from monitor.rerank import targets
-from monitor.rerank.pairing import with_defaults
-from monitor.rules.rule import Rule, Scope
+from monitor.rerank import label_quality, targets
+from monitor.rerank.rule import RerankRule, Scope
 
-_MOSTLY = 0.5
 _NEGLIGIBLE = 0.01  # a loss, as a part of the group's attention
 _OVERRIDE = "to rerank all the same, set the rule's rerank.trust_labels"
 
 
 def reason_to_hold_back(
-    rule: Rule, labeller: Labeller, scope: Scope, own: View | None
+    rule: RerankRule | None, labeller: Labeller, scope: Scope, own: View | None
 ) -> str | None:
     """Why the rule's reranker mustn't act in this scope, going by the ranker's own order."""
     attribute, slice_ = scope
-    if attribute is None or not _guarded(rule):
+    if attribute is None or not (rule and rule.needs_sound_labels):
         return None
-    inferred = _inferred(labeller.settings, attribute)
+    inferred = label_quality.inferred(labeller.settings, attribute)
     sums = own.sums(slice_, attribute) if own else None
     attention = sums.total(ATTENTION) if sums else 0.0
     known = sums.total(EXPOSURE) / attention if sums and attention else 1.0
-    if not inferred and known >= _MOSTLY - 1e-9:
+    if not inferred and known >= label_quality.LEAST_KNOWN:
         return None
     try:
         if sums is None:
@@ -43,7 +39,9 @@ def reason_to_hold_back(
             groups = corrected.confusion.groups
         else:
             groups, (lows, gains) = sums.groups, _as_labelled(rule, sums)
-        if known < _MOSTLY - 1e-9:  # at worst, no unknown item that was shown is the group's
+        if (
+            known < label_quality.LEAST_KNOWN
+        ):  # at worst, no unknown item that was shown is the group's
             lows = lows * (0.0 if sums.by_candidates else known)
         losers = np.flatnonzero((lows < 1) & (gains < -_NEGLIGIBLE))
         if not len(losers):
@@ -55,27 +53,7 @@ def reason_to_hold_back(
     return f"the labels of {attribute} are {doubt}, and {cause}; {_OVERRIDE}"
 
 
-def doubtful(rule: Rule, attribute: str, labelled: Labelled, index: int) -> bool:
-    """The same for one list, where there is no window to estimate from."""
-    lists = labelled.lists
-    unknown = labelled.candidates[index].sum() < _MOSTLY * lists.lengths[index] - 1e-9
-    return _guarded(rule) and (_inferred(lists.settings, attribute) or bool(unknown))
-
-
-def _guarded(rule: Rule) -> bool:
-    remedy = rule.settings.rerank
-    return bool(rule.algorithm and rule.algorithm.by_group and remedy and not remedy.trust_labels)
-
-
-def _inferred(settings: Settings, attribute: str) -> bool:
-    """An intersection is inferred if any of its parts is."""
-    given = settings.attributes.get(attribute)
-    names = {normalise(name) for name in (attribute, *(given.intersect if given else ()))}
-    declared = settings.attributes.items()
-    return any(each.inferred or each.confusion for n, each in declared if normalise(n) in names)
-
-
-def _outlook(rule: Rule, corrected: Corrected) -> tuple[Floats, Floats]:
+def _outlook(rule: RerankRule, corrected: Corrected) -> tuple[Floats, Floats]:
     """By true group: the least that its ratio may be, and its gain as a part of what it has."""
     ratios, confusion = corrected.ratios().values(), corrected.confusion
     if corrected.few_lists or corrected.few_items:
@@ -95,7 +73,7 @@ def _outlook(rule: Rule, corrected: Corrected) -> tuple[Floats, Floats]:
     return lows, quotient(gains, corrected.clipped[0])
 
 
-def _as_labelled(rule: Rule, sums: Sums) -> tuple[Floats, Floats]:
+def _as_labelled(rule: RerankRule, sums: Sums) -> tuple[Floats, Floats]:
     """The same, for labels that are right where they are known."""
     ratios = EXPOSURE_RATIO.estimate(sums)
     got, due = (sums[each].sum(axis=1) / sums.total(each) for each in (EXPOSURE, DUE_EXPOSURE))
@@ -103,10 +81,9 @@ def _as_labelled(rule: Rule, sums: Sums) -> tuple[Floats, Floats]:
     return lows, quotient(_target(rule, sums.groups, got, due) - got, got)
 
 
-def _target(rule: Rule, groups: tuple[str, ...], got: Floats, due: Floats) -> Floats:
+def _target(rule: RerankRule, groups: tuple[str, ...], got: Floats, due: Floats) -> Floats:
     """The shares by label that the reranker aims at."""
-    assert rule.algorithm
-    remedy = with_defaults(rule.settings, rule.algorithm)
+    remedy = rule.remedy
     if remedy.at_least or remedy.at_most or rule.settings.metric == "treatment_parity":
         raise Undefined("the reranker doesn't aim at the reference")
     target: Floats = targets.within_limits(rule.settings, groups, due[None])[0]

@@ -14,11 +14,10 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.probability import probability_measure
 from monitor.metrics.registry import MEASURES
 from monitor.metrics.view import View
-from monitor.rerank.algorithm import Algorithm
-from monitor.rerank.pairing import pair
+from monitor.rerank.pairing import pair, with_defaults
+from monitor.rerank.rule import RerankRule, Scope
 
-Scope = tuple[str | None, Context]  # an attribute and a slice
-Cell = tuple[str | None, Context, str | None]  # and a group
+Cell = tuple[str | None, Context, str | None]  # an attribute, a slice and a group
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Rule:
     measure: Measure
     attribute: str | None = None  # None: every attribute
     slice: Context | None = None  # None: all traffic and every slice
-    algorithm: Algorithm | None = None
+    rerank: RerankRule | None = None
     bounded: Measure | None = None  # its measure's bounds over unknown labels, if they are on
 
     @property
@@ -46,7 +45,7 @@ class Rule:
     def scopes(self, view: View) -> Iterator[Scope]:
         for attribute in self.attributes(view):
             for slice_ in view.slices if self.slice is None else [self.slice]:
-                if not (self.algorithm and slice_ and slice_[0][0].startswith(USER)):
+                if not (self.rerank and slice_ and slice_[0][0].startswith(USER)):
                     yield attribute, slice_
 
 
@@ -76,13 +75,14 @@ def configured_rules(labeller: Labeller) -> list[Rule]:
         else:
             raise _unknown(f"{key}.metric", str(settings.metric), MEASURES)
         _check_limits(key, settings, measure)
-        rules[settings.name] = Rule(
-            settings,
-            measure,
-            _attribute(key, settings, measure, labeller),
-            _slice(key, settings, labeller.settings.slices),
-            _algorithm(key, settings, measure, labeller),
-        )
+        attribute = _attribute(key, settings, measure, labeller)
+        slice_ = _slice(key, settings, labeller.settings.slices)
+        rerank = None
+        if settings.rerank:
+            algorithm = pair(key, settings, measure.fair_at, attribute, labeller)
+            remedy = with_defaults(settings, algorithm)
+            rerank = RerankRule(settings, measure, attribute, slice_, algorithm, remedy)
+        rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank)
     return list(rules.values())
 
 
@@ -152,12 +152,3 @@ def _slice(key: str, settings: RuleSettings, fields: list[str]) -> Context | Non
         if field not in fields:
             raise InputError(f"{key}.slice: {field!r} isn't sliced. Add it to `slices`.")
     return tuple(settings.slice.items())
-
-
-def _algorithm(
-    key: str, settings: RuleSettings, measure: Measure, labeller: Labeller
-) -> Algorithm | None:
-    if settings.rerank is None:
-        return None
-    attribute = _attribute(key, settings, measure, labeller)
-    return pair(key, settings, measure.fair_at, attribute, labeller)

@@ -14,11 +14,12 @@ from msgspec import Struct
 from monitor.config.settings import Mode, Settings
 from monitor.core.errors import BadRecord
 from monitor.core.hashing import hash_runs
-from monitor.engine.engine import Engaged
 from monitor.formats.native.events import decode, parse
 from monitor.labels.catalog import Catalog
 from monitor.rerank.reranker import Cause, Decision, OnlineReranker
+from monitor.rerank.rule import Engaged
 from monitor.rules.needs import wanted_fields
+from monitor.rules.rerankers import build_reranker
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +59,13 @@ class Responder:
     """May be shared by threads. Times are the caller's wall clock."""
 
     def __init__(
-        self, settings: Settings, catalog: Catalog | None = None, keep_shadow: bool = True
+        self,
+        settings: Settings,
+        catalog: Catalog | None = None,
+        keep_shadow: bool = True,
+        vetted: bool = True,
     ) -> None:
-        self.reranker = OnlineReranker(settings, catalog)
+        self.reranker = build_reranker(settings, catalog, vetted=vetted)
         self._activity = Activity()
         self._lock = threading.Lock()
         self.ready = True  # false while the kernels load

@@ -64,18 +64,20 @@ class Tallier:
 
     def panes(self, batch: Batch) -> dict[int, Pane]:
         """The batch's tallies, by the start of their pane."""
-        lists, step = Lists(batch, self._settings), self._settings.window.step
+        lists, step = Lists(batch, self._settings.weighting), self._settings.window.step
         panes = {start: Pane(tally) for start, tally in self._tally(lists, step).items()}
         if reranked := own_order(lists):
             restored, usable, _ = reranked
-            own = self._tally(Lists(restored.take(np.flatnonzero(usable)), self._settings), step)
+            own = self._tally(
+                Lists(restored.take(np.flatnonzero(usable)), self._settings.weighting), step
+            )
             for start, pane in panes.items():
                 pane.own = own.get(start, Tally())
         return panes
 
     def total(self, batch: Batch) -> Tally:
         """The batch as served, whatever its times."""
-        return self._tally(Lists(batch, self._settings), step=2**62).get(0, Tally())
+        return self._tally(Lists(batch, self._settings.weighting), step=2**62).get(0, Tally())
 
     def _tally(self, lists: Lists, step: int) -> dict[int, Tally]:
         counted = lists.top_size > 0

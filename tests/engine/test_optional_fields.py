@@ -15,7 +15,7 @@ from monitor.engine.shadow import Shadow
 from monitor.formats.decoder import Decoder
 from monitor.metrics.registry import MEASURES
 from monitor.rerank.registry import ALGORITHMS
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from monitor.serving.responder import Control, Responder
 from tests.making import HALVES, T0, batch_of, encoded, measure
 
@@ -121,7 +121,7 @@ def test_a_tenth_of_the_labels_engages_fmmr_for_all_the_items(metric):
 
 
 def engaged(*rules, **more):
-    reranker = OnlineReranker(settings_for(*rules, **more))
+    reranker = build_reranker(settings_for(*rules, **more))
     reranker.engaged = {
         rule.name: [(None if rule.measure.per == "window" else "g", ())] for rule in reranker.rules
     }
@@ -246,4 +246,4 @@ def test_means_that_cannot_work_are_refused(means, message):
 def test_fmmr_is_refused_where_an_even_mix_is_far_from_what_is_due():
     uneven = {"g": {"reference": {"a": 0.9, "b": 0.1}}}
     with pytest.raises(InputError, match="even mix"):
-        OnlineReranker(Settings(attributes=uneven, rules=[rule_for("fmmr")]))
+        build_reranker(Settings(attributes=uneven, rules=[rule_for("fmmr")]))

@@ -8,6 +8,7 @@ from monitor.config.rules import Remedy
 from monitor.core.attention import discounts
 from monitor.metrics.genres import genre_profile
 from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
+from monitor.metrics.registry import MEASURES
 from monitor.rerank.algorithm import Groups, Problem
 from monitor.rerank.registry import ALGORITHMS
 
@@ -44,7 +45,7 @@ def with_fields(posed, algorithm):
     scores[-1:] += ~scores.any(axis=0)
     return replace(
         posed,
-        measure=algorithm.moves[posed.seed % len(algorithm.moves)],
+        measure=MEASURES[algorithm.moves[posed.seed % len(algorithm.moves)]],
         party=Party(scores, rng.choice([0, 0.4, 1, np.nan], (posed.seed % 3, 8))),
         pleasing=(EnvyFreeness if "envy" in algorithm.name else Proportionality)(
             m=1 + posed.seed % 2

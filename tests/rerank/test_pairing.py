@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from monitor.config.rules import Remedy
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from tests.making import HALVES
 
 PARITY = {"name": "r", "metric": "exposure_parity", "below": 0.8, "rerank": True}
@@ -13,7 +13,7 @@ SHARE = {"metric": "exposure_share", "group": "b", "below": 0.4}
 
 def chosen(rule, **settings):
     settings = {"attributes": HALVES, "rules": [PARITY | rule]} | settings
-    return OnlineReranker(Settings(**settings)).rules[0].algorithm.name
+    return build_reranker(Settings(**settings)).rules[0].algorithm.name
 
 
 def using(algorithm, **options):

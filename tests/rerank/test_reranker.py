@@ -10,7 +10,7 @@ from monitor.daemon.warm_up import warm_reranker
 from monitor.labels.catalog import Catalog
 from monitor.rerank.algorithms import det_const_sort, equity_of_attention, group_equity
 from monitor.rerank.registry import ALGORITHMS
-from monitor.rerank.reranker import OnlineReranker
+from monitor.rules.rerankers import build_reranker
 from monitor.simulate.marketplace import Marketplace, Traffic
 from tests.making import HALVES, T0, batch_of, event, measure
 
@@ -21,7 +21,7 @@ SINGULAR = {"attention": {"model": "singular"}, "k": 1}
 
 
 def reranker(*rules, engaged=ALL, catalog=None, **settings):
-    made = OnlineReranker(Settings(**{"attributes": HALVES, "rules": rules} | settings), catalog)
+    made = build_reranker(Settings(**{"attributes": HALVES, "rules": rules} | settings), catalog)
     made.engaged = engaged
     return made
 

@@ -25,7 +25,7 @@ class ThresholdOptions(Section):
 
 
 def _prediction(lists: Lists) -> Floats:
-    logits = lists.settings.relevance.transform == "sigmoid"
+    logits = lists.weighting.transform == "sigmoid"
     return special.expit(lists.batch.score) if logits else lists.batch.score
 
 

@@ -38,7 +38,7 @@ def _tags(groups: tuple[str, ...]) -> Hashes:
 
 def _tagged(labeller: Labeller, batch: Batch, attribute: str) -> Hashes:
     """The tag of each item's group, where one is more likely than not."""
-    labelled = labeller.label(Lists(batch, labeller.settings), [attribute])[attribute]
+    labelled = labeller.label(Lists(batch, labeller.settings.weighting), [attribute])[attribute]
     tags = ((labelled.mix > 0.5) * _tags(labelled.groups)).sum(axis=1, dtype=np.uint64)
     return np.asarray(tags[labelled.codes])
 

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.core.arrays import Floats
 from monitor.core.lists import Lists
 from monitor.metrics.list_mean import list_mean
-from monitor.metrics.parties.party import Party
+from monitor.metrics.parties.party import Party, party_of
 
 _NEEDS = (
     "candidates below its top, and on every item `member_scores` of 0 or more from the same two "
@@ -25,7 +25,7 @@ def party_mean(
         found = np.full(len(lists.batch), np.nan)
         # With no candidates, the top is every member's own best list by construction.
         for index in np.flatnonzero(lists.has_candidates & lists.batch.whole).tolist():
-            party = lists.party(index)
+            party = party_of(lists, index)
             if party and not (series and party.earlier is None):
                 found[index] = value(party, int(lists.top_size[index]))
         return found.clip(0, 1)

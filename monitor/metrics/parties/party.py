@@ -11,6 +11,7 @@ from pydantic import Field
 
 from monitor.config.section import Section
 from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Lists
 from monitor.core.values import ByMember
 
 # Of the members' utilities, which lie along the last axis. A party that gets nothing scores 0 on
@@ -63,7 +64,16 @@ class EnvyFreeness(Proportionality):
         return _among_best(party.scores.T, self.top_percent).T
 
 
-def party_of(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None) -> Party | None:
+def party_of(lists: Lists, index: int) -> Party | None:
+    """The people who share a list, if its event has their scores."""
+    parties: dict[int, Party | None] = lists.memo.setdefault(Party, {})
+    if index not in parties:
+        extra = lists.batch.extra_of
+        parties[index] = _party(extra("member_scores", index), extra("earlier_rounds", index)[0])
+    return parties[index]
+
+
+def _party(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None) -> Party | None:
     """None unless every item has a score of 0 or more from each of two or more members."""
     if not (len(rows) and rows[0]) or any(not row or row.keys() != rows[0].keys() for row in rows):
         return None

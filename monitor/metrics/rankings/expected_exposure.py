@@ -6,7 +6,6 @@ from math import sqrt
 import numpy as np
 
 from monitor.core.arrays import Floats, Hashes, Ints
-from monitor.core.attention import weights
 from monitor.core.lists import Lists
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
@@ -21,7 +20,7 @@ def _gaps(lists: Lists) -> tuple[Ints, Hashes, Floats, Floats]:
     owner = np.repeat(np.arange(len(lists.batch)), lists.lengths)
     rows = np.flatnonzero(lists.scored[owner])
     owner, relevance = owner[rows], lists.relevance[rows]
-    attention = lists.attention[rows] / weights(lists.settings.attention, 1)[0]
+    attention = lists.attention[rows] / lists.weighting.attention[0]
     ideal = np.lexsort((-relevance, owner))  # the item that belongs in each row's position
     begins = (np.diff(relevance[ideal], prepend=-1) != 0) | (np.diff(owner, prepend=-1) != 0)
     grade = np.cumsum(begins) - 1

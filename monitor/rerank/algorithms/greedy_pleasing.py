@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.core.arrays import Bools, Floats
 from monitor.core.lists import Lists
-from monitor.metrics.parties.party import EnvyFreeness, Proportionality
+from monitor.metrics.parties.party import party_of
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.picking import DEEPEST, held, pick
 from monitor.rerank.floor import completed
@@ -34,10 +34,10 @@ def _arrange(problem: Problem) -> Proposal:
     return Proposal(order if after > before else np.arange(n), max(before, after) < len(supply))
 
 
-def _greedy(name: str, measure: str, options: type[Proportionality]) -> Algorithm:
+def _greedy(name: str, measure: str) -> Algorithm:
     def build_problem(problem: Problem, lists: Lists, index: int) -> Problem | None:
-        party, given = lists.party(index), lists.settings.measures.get(measure)
-        pleasing = options.model_validate(given)
+        assert problem.measure
+        party, pleasing = party_of(lists, index), problem.measure.chosen
         return replace(problem, party=party, pleasing=pleasing) if party else None
 
     return Algorithm(
@@ -51,5 +51,5 @@ def _greedy(name: str, measure: str, options: type[Proportionality]) -> Algorith
     )
 
 
-GREEDY_PROPORTIONALITY = _greedy("greedy_proportionality", "party_proportionality", Proportionality)
-GREEDY_ENVY_FREENESS = _greedy("greedy_envy_freeness", "party_envy_freeness", EnvyFreeness)
+GREEDY_PROPORTIONALITY = _greedy("greedy_proportionality", "party_proportionality")
+GREEDY_ENVY_FREENESS = _greedy("greedy_envy_freeness", "party_envy_freeness")

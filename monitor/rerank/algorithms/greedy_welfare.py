@@ -13,9 +13,9 @@ _FAIRNESS = FAIRNESS | {"party_disagreement": lambda u: 1 - np.ptp(u, axis=-1)}
 
 def _arrange(problem: Problem) -> Proposal:
     party = problem.party
-    assert party
-    fairness = _FAIRNESS.get(problem.measure, FAIRNESS["party_least_utility"])
-    part = weight(problem, 0 if problem.measure in _WELFARE else 0.8)
+    assert party and problem.measure
+    fairness = _FAIRNESS.get(problem.measure.name, FAIRNESS["party_least_utility"])
+    part = weight(problem, 0 if problem.measure.name in _WELFARE else 0.8)
 
     def merit(chosen: Bools) -> Floats:
         utilities = (party.scores[chosen].sum(axis=0) + party.scores) / party.best[chosen.sum()]

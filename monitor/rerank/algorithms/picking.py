@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.core.arrays import Bools, Floats, Ints
 from monitor.core.lists import Lists
+from monitor.metrics.parties.party import party_of
 from monitor.rerank.algorithm import Problem, Proposal
 from monitor.rerank.floor import completed
 
@@ -42,5 +43,5 @@ def weight(problem: Problem, default: float) -> float:
 
 
 def with_party(problem: Problem, lists: Lists, index: int) -> Problem | None:
-    party = lists.party(index)
+    party = party_of(lists, index)
     return replace(problem, party=party) if party else None

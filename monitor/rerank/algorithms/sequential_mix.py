@@ -4,6 +4,7 @@ more say goes to the member whom that round served worst."""
 import numpy as np
 
 from monitor.core.lists import Lists
+from monitor.metrics.parties.party import party_of
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.picking import DEEPEST, as_set, pick, with_party
 
@@ -23,7 +24,7 @@ def _arrange(problem: Problem) -> Proposal:
 
 
 def _build_problem(problem: Problem, lists: Lists, index: int) -> Problem | None:
-    party = lists.party(index)
+    party = party_of(lists, index)
     return with_party(problem, lists, index) if party and party.earlier is not None else None
 
 

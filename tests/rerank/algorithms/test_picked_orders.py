@@ -10,6 +10,7 @@ import pytest
 from monitor.core.values import read_genres
 from monitor.metrics.genres import genre_profile
 from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
+from monitor.metrics.registry import MEASURES
 from monitor.rerank.registry import ALGORITHMS
 from tests.rerank.problems import problem
 
@@ -49,7 +50,7 @@ def test_greedy_welfare(seed, measure, fairness):
         u = [sum(own[items]) / sum(sorted(own)[-len(items) :]) for own in scores.T]
         return 0.4 * mean(u) + 0.6 * fairness(u)
 
-    got = top("greedy_welfare", weight=0.6, party=Party(scores), measure=measure)
+    got = top("greedy_welfare", weight=0.6, party=Party(scores), measure=MEASURES[measure])
     assert got == greedy(objective)
 
 
