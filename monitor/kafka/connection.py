@@ -106,9 +106,28 @@ def _watch(manager: Any, settings: KafkaSettings, failures: list[Exception]) -> 
             raise InputError(refused)
         made = get_connection(*args, **options)
         made.init_future.add_errback(failed)
+        _read_before_closing(made)
         return made
 
     manager.get_connection = watched
+
+
+def _read_before_closing(link: Any) -> None:
+    """A broker sends its refusal and hangs up. If one read finds both, as on a busy machine,
+    kafka-python throws the refusal away and reports only that the connection was lost."""
+    connection_made = link.connection_made
+
+    def mended(transport: Any) -> None:
+        receive = transport._sock_recv
+
+        def data_first() -> tuple[bytes, Exception | None]:
+            data, error = receive()
+            return data, None if data else error  # the next read meets the end again
+
+        transport._sock_recv = data_first
+        connection_made(transport)
+
+    link.connection_made = mended
 
 
 def _abandon(producer: KafkaProducer) -> None:

@@ -1,13 +1,16 @@
 import json
 import logging
 import os
+import time
 from contextlib import closing
 
 import pytest
+from kafka.net.transport import KafkaSSLTransport
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
 from monitor.kafka import metadata as kafka_survey
+from monitor.kafka.connection import connect
 from monitor.kafka.source import KafkaSource
 from tests.kafka.polling import Reader
 from tests.processes import Running, eventually, fairmon, write_settings
@@ -78,6 +81,27 @@ def test_a_refusal_is_named_and_shows_no_secret(java_broker, topic, words, monke
         assert secret not in problem + caplog.text
 
 
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
+def test_a_refusal_is_read_even_if_the_broker_has_hung_up_since(
+    java_broker, monkeypatch, mechanism
+):
+    receive = KafkaSSLTransport._sock_recv
+
+    def late(transport):
+        """As on a busy machine, where one read finds both the refusal and the end of the stream."""
+        time.sleep(0.2)
+        return receive(transport)
+
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", late)
+    how = account(java_broker, password="hunter2", mechanism=mechanism)
+    settings = KafkaSettings(bootstrap_servers=how.pop("address"), **how)
+    with (
+        pytest.raises(InputError, match="refused the user name or password"),
+        connect(settings, "admin", bootstrap_timeout_ms=20_000),
+    ):
+        pytest.fail("it signed in")
+
+
 def test_files_that_cannot_be_used_stop_the_start(java_broker, tmp_path):
     keys = java_broker.keys
     client = {"cert_file": keys / "client.crt", "key_file": keys / "client.key"}
@@ -105,10 +129,7 @@ def test_the_commands_sign_in_and_keep_the_password_to_themselves(java_broker, t
     }
     config = write_settings(tmp_path, kafka=kafka)
     simulate = ("simulate", "-c", config, "--topic", topic, "--duration", "1m")
-    for _ in range(3):  # on a busy machine the command can time out before it hears the refusal
-        wrong = fairmon(*simulate, env=os.environ | {"FAIRMON_KAFKA__SASL__PASSWORD": "hunter2"})
-        if "can't reach" not in wrong.stderr:
-            break
+    wrong = fairmon(*simulate, env=os.environ | {"FAIRMON_KAFKA__SASL__PASSWORD": "hunter2"})
     assert wrong.returncode == 2
     assert "refused the user name or password" in wrong.stderr
     secret.write_text(java_broker.password + "\n")
