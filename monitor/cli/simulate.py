@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -15,9 +15,6 @@ from monitor.cli import options
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND, parse_time
 from monitor.daemon.clock import wall_clock
-
-if TYPE_CHECKING:
-    from monitor.config.kafka import KafkaSettings
 
 _FILE_START = "2026-03-01T08:00:00Z"  # fixed, so that one seed always gives the same file
 
@@ -81,8 +78,10 @@ def simulate(
     if live:
         events = map(_when_due, events)
     if to_kafka:
+        from monitor.kafka.producer import write_topic  # kafka-python is slow to load
+
         messages = ((event["user"]["id"].encode(), msgspec.json.encode(event)) for event in events)
-        written = _write_topic(options.settings(config, kafka).kafka, topic or "rankings", messages)
+        written = write_topic(options.settings(config, kafka).kafka, topic or "rankings", messages)
     else:
         written = _write_file(None if str(output) == "-" else output, events, live)
     typer.echo(f"Wrote {written:,} events", err=True)
@@ -91,20 +90,6 @@ def simulate(
 def _when_due(event: dict[str, Any]) -> dict[str, Any]:
     time.sleep(max(0, parse_time(event["time"]) - wall_clock()) / SECOND)
     return event
-
-
-def _write_topic(
-    settings: "KafkaSettings", topic: str, messages: Iterator[tuple[bytes, bytes]]
-) -> int:
-    from monitor.kafka.metadata import connect_admin, explain
-    from monitor.kafka.producer import write_topic
-
-    try:
-        with connect_admin(settings):  # it can tell a refusal from an outage
-            pass
-    except Exception as error:
-        raise InputError(explain(error, settings, topic)) from None
-    return write_topic(settings, topic, messages)
 
 
 def _write_file(path: Path | None, events: Iterator[dict[str, Any]], flush: bool) -> int:

@@ -1,4 +1,4 @@
-"""Settings from a YAML file, the environment and the command line."""
+"""Loads the settings from a YAML file, the environment and the command line."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr, ValidationError, create_model
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from monitor.config.kafka import read_secret
+from monitor.config.secrets import read_secret
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.files import opened
@@ -49,8 +49,10 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any] = {}) -> Setti
         written = _read(path) if path else {}
         settings = Settings.model_validate(_merge(_merge(written, environment), overrides))
     except ValidationError as error:
-        layers = {"The command line": overrides, "The environment": environment}
-        faults = [_describe(fault, layers, str(path or "Settings")) for fault in error.errors()]
+        faults = (
+            f"{_origin(fault['loc'], overrides, environment, path)}: {_describe(fault)}"
+            for fault in error.errors()
+        )
         raise InputError("\n".join(faults)) from None
     except RecursionError:
         raise InputError(f"{path}: the settings nest without end. Remove the alias.") from None
@@ -180,11 +182,17 @@ def _anchor(value: Any, folder: Path, typed: Any) -> Any:
     return value
 
 
-def _describe(fault: ErrorDetails, layers: Mapping[str, Any], file: str) -> str:
+def _origin(location: Location, overrides: Any, environment: Any, path: Path | None) -> str:
+    """Where the setting was given."""
+    if _sets(overrides, location):
+        return "The command line"
+    if _sets(environment, location):
+        return f"The environment ({_PREFIX}{'__'.join(map(str, location)).upper()})"
+    return str(path or "Settings")
+
+
+def _describe(fault: ErrorDetails) -> str:
     location = fault["loc"]
-    source = next((name for name, layer in layers.items() if _sets(layer, location)), file)
-    if source == "The environment":
-        source += f" ({_PREFIX}{'__'.join(map(str, location)).upper()})"
     if fault["type"] == "extra_forbidden":
         keys = _keys_at(location[:-1])
         near = get_close_matches(str(location[-1]).lower(), keys, 1)
@@ -195,7 +203,7 @@ def _describe(fault: ErrorDetails, layers: Mapping[str, Any], file: str) -> str:
         problem = _REMEDIES.get(fault["type"], message).rstrip(".")
         problem += "" if problem.endswith("?") else "."
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    return f"{source}: `{key[1:]}`: {problem}" if key else f"{source}: {problem}"
+    return f"`{key[1:]}`: {problem}" if key else problem
 
 
 def _sets(layer: Any, location: Location) -> bool:

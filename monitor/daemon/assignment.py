@@ -8,7 +8,8 @@ from monitor.daemon.reader import Reader
 from monitor.journal.messages import FirstOffsets, PartitionState
 from monitor.kafka.gate import Gate, Obstacle
 from monitor.kafka.membership import CommittedOffsets, Lease, OffsetMetadata
-from monitor.kafka.source import KafkaSource, PartitionProgress, Poll, Records
+from monitor.kafka.poll import PartitionProgress, Poll, Records
+from monitor.kafka.source import KafkaSource
 
 
 class Assignment:

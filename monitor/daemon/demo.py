@@ -21,7 +21,7 @@ from monitor.engine.engine import Snapshot
 from monitor.journal.fingerprint import shaping
 from monitor.journal.sqlite import SqliteJournal
 from monitor.journal.state import ReaderState, Stored
-from monitor.kafka.source import PartitionProgress, Poll, Records
+from monitor.kafka.poll import PartitionProgress, Poll, Records
 from monitor.labels.labeller import Labeller
 from monitor.serving.client import Client
 from monitor.simulate.marketplace import Marketplace, Traffic
@@ -71,6 +71,9 @@ class _Feed:
 
     def pause(self, partitions: Collection[str]) -> None:
         """One partition is never ahead of another."""
+
+    def close(self) -> None:
+        self.values = []
 
 
 class Demo:

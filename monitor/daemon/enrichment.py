@@ -8,7 +8,7 @@ from itertools import chain
 from monitor.core.batch import Batch, Decoded
 from monitor.daemon.reload import Plan
 from monitor.formats.decoder import Decoder
-from monitor.kafka.source import Poll
+from monitor.kafka.poll import Poll
 from monitor.labels.catalog import Catalog, Changes
 from monitor.labels.history import with_histories, with_users
 from monitor.labels.labeller import Labeller

@@ -1,7 +1,6 @@
 """What the daemon reads from: the events themselves, or the tallies that workers made of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,16 +8,10 @@ from monitor.core.batch import Rejected
 from monitor.core.times import MINUTE
 from monitor.engine.admission import Keys
 from monitor.journal.state import ReaderState
-from monitor.kafka.source import Poll
 from monitor.serving.http import Command
 from monitor.windows.tally import Pane
 
 BEHIND = MINUTE  # unread records older than this are a backlog
-
-
-class Source(Protocol):
-    def poll(self, timeout: float) -> Poll: ...
-    def pause(self, partitions: Collection[str]) -> None: ...
 
 
 @dataclass

@@ -13,7 +13,7 @@ import msgspec
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND, format_duration
-from monitor.daemon.feed import BEHIND, Source, Uncommitted
+from monitor.daemon.feed import BEHIND, Uncommitted
 from monitor.engine.admission import Admission
 from monitor.journal.codec import decode_pane
 from monitor.journal.messages import (
@@ -24,8 +24,10 @@ from monitor.journal.messages import (
     FirstOffsets,
     read_header,
     read_message,
+    write_message,
 )
 from monitor.journal.state import ReaderState
+from monitor.kafka.poll import Source
 from monitor.serving.http import Command
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ class Merger:
         settings: Settings,
         fingerprint: str,
         source: Source,
-        send: Callable[[CommandMessage], None],
+        send: Callable[[bytes], None],
         clock: Callable[[], int],
         state: ReaderState,
     ) -> None:
@@ -62,7 +64,8 @@ class Merger:
 
     def submit(self, command: Command) -> None:
         mode = self.settings.rerank.mode
-        self._send(CommandMessage(FORMAT, self._fingerprint, command.kind, command.value, mode))
+        message = CommandMessage(FORMAT, self._fingerprint, command.kind, command.value, mode)
+        self._send(write_message(message))
 
     def watermark(self, now: int) -> int | None:
         return self.state.merge.watermark

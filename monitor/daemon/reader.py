@@ -8,12 +8,12 @@ import numpy as np
 from monitor.core.batch import Decoded, Rejected
 from monitor.core.times import MINUTE
 from monitor.daemon.enrichment import Enrichment
-from monitor.daemon.feed import BEHIND, Source, Uncommitted
+from monitor.daemon.feed import BEHIND, Uncommitted
 from monitor.engine.admission import Admission, Admitted, Keys
 from monitor.formats.native.events import decode
 from monitor.journal.state import ReaderState
 from monitor.kafka.dead_letters import DeadLetters
-from monitor.kafka.source import PartitionProgress, Records
+from monitor.kafka.poll import PartitionProgress, Records, Source
 from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command
 from monitor.windows.tallier import Tallier

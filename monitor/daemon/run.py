@@ -22,7 +22,7 @@ from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.journal.sqlite import SqliteJournal
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.gate import Gate
-from monitor.kafka.membership import Outbox
+from monitor.kafka.outbox import Outbox
 from monitor.kafka.source import KafkaSource
 from monitor.serving.http import STARTING
 from monitor.windows.tallier import Tallier
@@ -67,7 +67,7 @@ def _evaluate(reloader: Reloader, stop: threading.Event, stack: ExitStack) -> No
     daemon, worker = Daemon(enrichment.current(reloader.plan), journal, stored, server), None
     warm_engine()
     if topic:
-        send = Outbox(settings).send
+        send = stack.enter_context(closing(Outbox(kafka, topic))).send
         daemon.feed = Merger(settings, fingerprint(shape), source, send, wall_clock, stored.reader)
         if settings.journal.role == "both":
             worker = _start_worker(reloader.plan, dead_letters, enrichment, stack)

@@ -12,9 +12,10 @@ from monitor.export.prometheus import render
 from monitor.export.reranking import RerankMeter, shadow_samples
 from monitor.formats.native.events import decode
 from monitor.labels.catalog import Catalog, Changes
+from monitor.rerank.activity import Activity
 from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command, ServedPages
-from monitor.serving.responder import Activity, Control
+from monitor.serving.responder import Control
 
 
 class Server:

@@ -21,11 +21,12 @@ from monitor.daemon.logging import log_to_stderr
 from monitor.daemon.reload import Plan
 from monitor.daemon.warm_up import warm_reranker
 from monitor.labels.catalog import Catalog, Changes
+from monitor.rerank.activity import Activity
 from monitor.rules.rerankers import build_reranker
 from monitor.serving.http import STARTING, Command, ServedPages, Service
 from monitor.serving.listener import listen, url_of
-from monitor.serving.relay import relay
-from monitor.serving.responder import Activity, Control, Responder
+from monitor.serving.responder import Control, Responder
+from monitor.serving.topic import serve_topic
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +180,7 @@ class _Link:
 def _serve_topic(pipe: Connection, settings: Settings, catalog: Catalog | None) -> None:
     link, stop = _Link(pipe, settings, catalog), threading.Event()
     arguments = (settings, link.responder, wall_clock, stop)
-    relaying = threading.Thread(target=relay, args=arguments, daemon=True)
+    relaying = threading.Thread(target=serve_topic, args=arguments, daemon=True)
     for board in link.updates():
         # Requests can wait in their topic, so none has to pass through for a cold start.
         if relaying.ident is None and link.responder.ready and board.problem != STARTING:

@@ -5,8 +5,6 @@ import threading
 import time
 from contextlib import ExitStack, closing
 
-from kafka.errors import CommitFailedError
-
 from monitor.core.times import SECOND
 from monitor.daemon.assignment import Assignment
 from monitor.daemon.clock import wall_clock
@@ -14,11 +12,18 @@ from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.feed import Uncommitted
 from monitor.daemon.reader import Reader
 from monitor.engine.admission import AdmissionState
-from monitor.journal.messages import FORMAT, CommitMarker, PartitionState, commit_parts
+from monitor.journal.messages import (
+    FORMAT,
+    CommitMarker,
+    PartitionState,
+    commit_parts,
+    write_message,
+)
 from monitor.journal.state import ReaderState
+from monitor.kafka.clients import connect_admin
 from monitor.kafka.dead_letters import DeadLetters
-from monitor.kafka.membership import Lease, Membership
-from monitor.kafka.metadata import connect_admin, explain
+from monitor.kafka.membership import Lease, LeaseLost, Membership
+from monitor.kafka.problems import explain
 from monitor.windows.tallier import Tallier
 
 log = logging.getLogger(__name__)
@@ -84,7 +89,7 @@ class Worker:
                     self._work(membership, membership.lease(), abandoned)
         except Exception as error:  # whatever it is, it is shown and tried again
             log.debug("The worker failed", exc_info=error)
-            if isinstance(error, CommitFailedError) and not abandoned.is_set():
+            if isinstance(error, LeaseLost) and not abandoned.is_set():
                 self._fail("its partitions went to another worker before it could commit")
             elif not abandoned.is_set():
                 self._fail(explain(error, self._settings.kafka))
@@ -96,9 +101,11 @@ class Worker:
 
     def _work(self, membership: Membership, lease: Lease, abandoned: threading.Event) -> None:
         log.info("This worker reads %s", ", ".join(sorted(lease.partitions)) or "no partition")
-        marks, enrichment = membership.marks(lease), self._enrichment
+        marks, enrichment = membership.committed(lease), self._enrichment
         with closing(
-            Assignment(self._settings, lease, marks, membership.all_marks(), enrichment.obstacle)
+            Assignment(
+                self._settings, lease, marks, membership.committed_by_all(), enrichment.obstacle
+            )
         ) as assignment:
             clocks = {name: mark.clock for name, (_, mark) in marks.items() if mark.clock}
             state = ReaderState(intake=AdmissionState(clocks))
@@ -159,14 +166,16 @@ class Worker:
             name: (at.next, assignment.mark(name, at, reader)) for name, at in standings.items()
         }
         messages = [*commit_parts(self._fingerprint, firsts, done.panes, done.rejects), marker]
-        membership.commit(lease, messages, marks)
+        membership.commit(lease, [*map(write_message, messages)], marks)
         assignment.firsts = {name: at.next for name, at in standings.items()}
         reader.uncommitted, state.lost = Uncommitted(), 0
         state.intake.events, state.intake.rejected = dict.fromkeys(state.intake.events, 0), {}
         reader.slowest_elsewhere = None
         if any(at.lag for at in standings.values()):
             others = (
-                m for name, (_, m) in membership.all_marks().items() if name in assignment.others
+                m
+                for name, (_, m) in membership.committed_by_all().items()
+                if name in assignment.others
             )
             waited = [mark.clock for mark in others if mark.clock and not mark.idle]
             reader.slowest_elsewhere = min(waited, default=None)

@@ -9,8 +9,8 @@ from monitor.config.settings import Mode
 from monitor.core.reading import Reading
 from monitor.export.prometheus import Sample
 from monitor.export.samples import capped, identity
+from monitor.rerank.activity import LATENCY_BOUNDS, Activity
 from monitor.rerank.reranker import Fallback, Normal
-from monitor.serving.responder import LATENCY_BOUNDS, Activity
 
 
 class RerankMeter:

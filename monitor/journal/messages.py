@@ -78,6 +78,10 @@ _DECODER = msgspec.msgpack.Decoder(CommitPart | CommitMarker | CommandMessage)
 _HEADER = msgspec.msgpack.Decoder(Header)
 
 
+def write_message(message: Message) -> bytes:
+    return msgspec.msgpack.encode(message)
+
+
 def read_header(data: bytes) -> Header:
     return _HEADER.decode(data)
 

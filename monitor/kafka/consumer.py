@@ -1,6 +1,6 @@
-"""kafka-python's consumer, mended where it would create a topic or stop at a damaged batch.
+"""Fetches assigned partitions, and skips a damaged batch where kafka-python would stop.
 
-The mends reach into its private parts. Each has a test against the real broker.
+It reaches into that library's private parts. Each such use has a test against the real broker.
 """
 
 import threading
@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from kafka import KafkaConsumer, errors
+from kafka import errors
 from kafka.consumer.fetcher import Fetcher
 
 from monitor.config.kafka import KafkaSettings
-from monitor.kafka.connection import connection
-from monitor.kafka.metadata import name_of, partition_named
+from monitor.kafka.clients import open_consumer
+from monitor.kafka.partitions import name_of, partition_named
+from monitor.kafka.poll import Records
 
 POLL_RECORDS = 10_000
 
@@ -27,15 +28,12 @@ class Consumer:
         positions: Mapping[str, int],
         api_version: tuple[int, ...] | None,
     ) -> None:
-        options = connection(
+        self._consumer = open_consumer(
             settings,
-            "consumer",
+            {"allow_auto_create_topics": False},
             api_version=api_version,  # without it, the constructor waits for a broker
             group_id=None,
-            enable_auto_commit=False,
-            allow_auto_create_topics=False,
             auto_offset_reset="none",
-            isolation_level="read_committed",
             max_poll_records=POLL_RECORDS,
             # The broker gathers records for a moment, since small polls cost more for each.
             fetch_min_bytes=1 << 20,
@@ -45,9 +43,6 @@ class Consumer:
             # A larger batch is still sent whole, and refusing it would stop its partition.
             receive_message_max_bytes=2**31 - 1,
         )
-        self._consumer = KafkaConsumer(**options)
-        # Version 3.0 takes this option, but doesn't pass it on to its metadata requests.
-        self._consumer._cluster.config["allow_auto_create_topics"] = False
         self._partitions = {name: partition_named(name) for name in positions}
         self._consumer.assign(list(self._partitions.values()))
         for name, partition in self._partitions.items():
@@ -56,9 +51,17 @@ class Consumer:
         self._damaged: list[tuple[str, range]] = []
         self._consumer._fetcher.PartitionRecords = partial(_Salvage, self._states, self._damaged)
 
-    def poll(self, timeout: float) -> dict[str, list[Any]]:
-        polled = self._consumer.poll(timeout_ms=timeout * 1000)
-        return {name_of(partition): records for partition, records in polled.items()}
+    def poll(self, timeout: float, keyed: bool = False) -> list[Records]:
+        return [
+            Records(
+                name_of(partition),
+                [record.offset for record in records],
+                [record.timestamp * 1000 for record in records],
+                [record.value for record in records],
+                [record.key for record in records] if keyed else [],
+            )
+            for partition, records in self._consumer.poll(timeout_ms=timeout * 1000).items()
+        ]
 
     def positions(self) -> dict[str, int]:
         # The public position() can raise, and walks every partition on each call.
@@ -69,12 +72,8 @@ class Consumer:
         ends = {name: self._consumer.highwater(p) for name, p in self._partitions.items()}
         return {name: end for name, end in ends.items() if end is not None}
 
-    def take_damaged(self) -> list[tuple[str, int]]:
-        """The partition and the count of offsets skipped, for each damaged batch met."""
-        return [(name, len(offsets)) for name, offsets in self.take_skipped()]
-
-    def take_skipped(self) -> list[tuple[str, range]]:
-        """As take_damaged(), with the offsets themselves."""
+    def take_damaged(self) -> list[tuple[str, range]]:
+        """The partition and the offsets skipped, for each damaged batch met."""
         damaged, self._damaged[:] = self._damaged[:], []
         return damaged
 
@@ -103,7 +102,7 @@ class _Batches:
 
 
 class _Salvage(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """One partition's share of a fetch. It ends just past a batch that can't be unpacked."""
+    """One partition's part of a fetch. It ends just past a batch that can't be unpacked."""
 
     next_fetch_offset: int
 

@@ -11,8 +11,9 @@ from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core import limits
-from monitor.kafka.connection import connect
-from monitor.kafka.metadata import explain
+from monitor.kafka.clients import connect
+from monitor.kafka.poll import REMINDER
+from monitor.kafka.problems import explain
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,6 @@ OVERHEAD = 1000  # bytes charged for each letter besides its value and detail
 DETAIL_CHARS = 1000
 BATCH = 1000  # letters between checks of delivery
 PATIENCE = 5.0  # seconds that the broker has for each step, and that close() waits
-REMINDER = 60.0  # seconds between log lines
 
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
@@ -43,7 +43,7 @@ class _Letter(NamedTuple):
 
 
 class DeadLetters:
-    """Best effort: a letter that can't be delivered is counted in `failed`, and dropped.
+    """Sends rejected records on. One that can't be delivered is counted in `failed`, and dropped.
 
     Without `kafka.dead_letter_topic` it does nothing.
     """

@@ -1,11 +1,11 @@
-"""Holds records back until what they need is there, so that none is rejected for its lack."""
+"""Holds records back until the schemas and labels that they need have arrived."""
 
 import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from monitor.kafka.source import REMINDER, KafkaSource, PartitionProgress, Poll
+from monitor.kafka.poll import REMINDER, PartitionProgress, Poll, Source
 
 log = logging.getLogger(__name__)
 
@@ -13,9 +13,12 @@ Obstacle = Callable[[Poll], str | None]  # why a poll's records can't be used ye
 
 
 class Gate:
-    """While it holds a poll, offsets stand still and lag is unknown, so no window closes."""
+    """A source that passes on another's polls once nothing is in their way.
 
-    def __init__(self, source: KafkaSource, obstacle: Obstacle) -> None:
+    While it holds one back, offsets stand still and lag is unknown, so no window closes.
+    """
+
+    def __init__(self, source: Source, obstacle: Obstacle) -> None:
         self._source, self._obstacle = source, obstacle
         self._held: Poll | None = None
         self._passed: dict[str, PartitionProgress] = {}
@@ -31,10 +34,8 @@ class Gate:
             if time.monotonic() - self._logged >= REMINDER:
                 self._logged = time.monotonic()
                 log.warning("Reading waits for %s", problem)
-            standing = {
-                name: PartitionProgress(at.position, None) for name, at in self._passed.items()
-            }
-            return Poll([], standing, {}, problem)
+            halted = {p: PartitionProgress(at.position, None) for p, at in self._passed.items()}
+            return Poll([], halted, {}, problem)
         self._passed = poll.progress
         return replace(poll, problem=poll.problem or problem) if problem else poll
 

@@ -1,7 +1,8 @@
-"""Topics as a log: what was committed when reading began. No group is joined."""
+"""Reads topics as a finished log: what was committed when reading began. No group is joined."""
 
 import logging
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ from kafka import OffsetSpec, TopicPartition, errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
+from monitor.kafka.clients import connect_admin
 from monitor.kafka.consumer import Consumer
-from monitor.kafka.metadata import connect_admin, explain, name_of
-from monitor.kafka.source import Records
+from monitor.kafka.partitions import name_of
+from monitor.kafka.poll import Records
+from monitor.kafka.problems import explain
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +57,10 @@ def read_committed(
                 polled = consumer.poll(0.5)
             except errors.KafkaError as error:
                 raise _explained(error, kafka) from None
-            for name, fetched in polled.items():
-                records = [record for record in fetched if record.offset < spans[name].stop]
-                if records:
-                    yield Records(
-                        name,
-                        [record.offset for record in records],
-                        [record.timestamp * 1000 for record in records],
-                        [record.value for record in records],
-                    )
-            for name, skipped in consumer.take_skipped():
+            for records in polled:
+                if count := bisect_left(records.offsets, spans[records.partition].stop):
+                    yield records.take(slice(count))
+            for name, skipped in consumer.take_damaged():
                 yield Damaged(name, [offset for offset in skipped if offset in spans[name]])
             # Positions pass transaction markers and aborted records, which no poll returns.
             unread = {
@@ -110,4 +107,4 @@ def _explained(error: Exception, kafka: KafkaSettings, topic: str | None = None)
             f"records of topic {', '.join(kafka.topics)} were deleted before they could be read; "
             "run again, with a later --from if they are about to fall out of retention"
         )
-    return InputError(explain(error, kafka, topic).replace("kafka.topics", "--topic"))
+    return InputError(explain(error, kafka, topic, "--topic"))

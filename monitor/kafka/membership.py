@@ -1,35 +1,23 @@
-"""The journal for several workers: a Kafka topic, written in transactions with their offsets.
+"""Joins a worker to its group, and commits its messages and offsets in one transaction.
 
 Kafka's group coordinator hands out the partitions, and refuses a commit from a past generation.
 """
 
-import logging
-import queue
-import threading
-import time
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from kafka import (
-    ConsumerRebalanceListener,
-    KafkaConsumer,
-    KafkaProducer,
-    OffsetAndMetadata,
-    TopicPartition,
-    errors,
-)
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from msgspec import Struct
 
 from monitor.config.settings import Settings
 from monitor.core.times import DAY
-from monitor.journal.messages import Message
-
-log = logging.getLogger(__name__)
+from monitor.kafka.clients import connect, open_consumer
+from monitor.kafka.partitions import name_of, partition_named
 
 _TRANSACTION_MS = 10_000  # a dead worker's open transaction holds up readers for this long
 _PATIENCE_MS = 30_000
@@ -56,23 +44,26 @@ class Lease:
     generation: Any
 
 
+class LeaseLost(Exception):
+    """The broker refused a commit, as the group has moved on to another generation."""
+
+
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
         self.lease: Lease | None = None
 
     def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
-        self.lease = Lease(frozenset(map(_name, assigned)), self._consumer.group_metadata())
+        self.lease = Lease(frozenset(map(name_of, assigned)), self._consumer.group_metadata())
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
         self.lease = None
 
 
 class Membership:
-    """One stay in the group. After any failure, make another: it starts from what was committed."""
+    """A worker's place in the group. After a failure, make another to go on from the commits."""
 
     def __init__(self, settings: Settings, fingerprint: str, admin: Any) -> None:
-        logging.getLogger("kafka").setLevel(logging.CRITICAL)
         kafka, self._topic = settings.kafka, settings.journal.topic
         # Other settings make other tallies, which need offsets of their own.
         self._group = f"{kafka.group}-{fingerprint[:8]}"
@@ -85,32 +76,26 @@ class Membership:
                     self._admin.create_topics(
                         {self._topic: {"num_partitions": 1, "configs": _TOPIC}}, _PATIENCE_MS
                     )
-            self._producer = KafkaProducer(
-                **kafka.client_options("producer")
-                | {
-                    "transactional_id": f"{self._group}-{uuid.uuid4().hex}",
-                    "transaction_timeout_ms": _TRANSACTION_MS,
-                    "compression_type": None,  # tallies are compressed already
-                }
-            )
-            stack.callback(_abandon, self._producer)
+            transactional = {
+                "transactional_id": f"{self._group}-{uuid.uuid4().hex}",
+                "transaction_timeout_ms": _TRANSACTION_MS,
+                "compression_type": None,  # tallies are compressed already
+            }
+            self._producer = stack.enter_context(connect(kafka, "producer", transactional))
             self._producer.init_transactions()
             # It only holds this worker's place in the group. A KafkaSource does the reading.
-            self._consumer = KafkaConsumer(
-                **kafka.client_options("consumer")
-                | {
+            self._consumer = open_consumer(
+                kafka,
+                {
                     "group_id": self._group,
-                    "enable_auto_commit": False,
                     "allow_auto_create_topics": False,
-                    "isolation_level": "read_committed",  # so that it waits out pending offsets
                     "partition_assignment_strategy": [RoundRobinPartitionAssignor],
                     "session_timeout_ms": timeout,
                     "heartbeat_interval_ms": min(1000, timeout // 6),
                     "metadata_max_age_ms": 5000,
-                }
+                },
             )
             stack.callback(self._consumer.close, timeout_ms=2000)
-            self._consumer._cluster.config["allow_auto_create_topics"] = False  # see Consumer
             self._listener = _Listener(self._consumer)
             self._consumer.subscribe(kafka.topics, listener=self._listener)
             self._stack = stack.pop_all()
@@ -122,88 +107,46 @@ class Membership:
             raise errors.KafkaTimeoutError("the group didn't form")
         return self._listener.lease
 
-    def marks(self, lease: Lease) -> CommittedOffsets:
+    def committed(self, lease: Lease) -> CommittedOffsets:
         """Of the leased partitions, once no earlier owner's transaction is still open."""
         found = {
-            name: self._consumer.committed(_partition(name), True, _PATIENCE_MS)
+            name: self._consumer.committed(partition_named(name), True, _PATIENCE_MS)
             for name in lease.partitions
         }
-        return _marks(found)
+        return _with_metadata(found)
 
-    def all_marks(self) -> CommittedOffsets:
+    def committed_by_all(self) -> CommittedOffsets:
         """Of the whole group, and perhaps a little behind."""
         found = self._admin.list_group_offsets(self._group)[self._group]
-        return _marks({_name(partition): each for partition, each in found.items()})
+        return _with_metadata({name_of(partition): each for partition, each in found.items()})
 
-    def commit(self, lease: Lease, messages: Iterable[Message], marks: CommittedOffsets) -> None:
-        """All or nothing. Raises if the lease has passed to another worker."""
+    def commit(self, lease: Lease, values: Sequence[bytes], reached: CommittedOffsets) -> None:
+        """All or nothing. Raises LeaseLost if the partitions have passed to another worker."""
         offsets = {
-            _partition(name): OffsetAndMetadata(offset, msgspec.json.encode(mark).decode())
-            for name, (offset, mark) in marks.items()
+            partition_named(name): OffsetAndMetadata(offset, msgspec.json.encode(metadata).decode())
+            for name, (offset, metadata) in reached.items()
         }
-        values = [msgspec.msgpack.encode(message) for message in messages]
         self._producer.begin_transaction()
         try:
             self._producer.send_offsets_to_transaction(offsets, lease.generation)
             for sent in [self._producer.send(self._topic, v, partition=0) for v in values]:
                 sent.get(_PATIENCE_MS / 1000)
             self._producer.commit_transaction()
-        except errors.KafkaError:
+        except errors.KafkaError as error:
             with suppress(errors.KafkaError):  # else it times out
                 self._producer.abort_transaction()
+            if isinstance(error, errors.CommitFailedError):
+                raise LeaseLost from error
             raise
 
     def close(self) -> None:
         self._stack.close()
 
 
-class Outbox:
-    """Writes an evaluator's few messages in order, trying until each is written."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._waiting: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        threading.Thread(target=self._work, daemon=True).start()
-
-    def send(self, message: Message) -> None:
-        self._waiting.put(message)
-
-    def _work(self) -> None:
-        while True:
-            value = msgspec.msgpack.encode(self._waiting.get())
-            while not self._write(value):
-                time.sleep(5)
-
-    def _write(self, value: bytes) -> bool:
-        try:
-            options = self._settings.kafka.client_options("producer")
-            with closing(KafkaProducer(**options)) as producer:
-                producer.send(self._settings.journal.topic, value, partition=0).get(30)
-        except errors.KafkaError as error:
-            log.warning("Still trying to write a command to the journal topic: %r", error)
-            return False
-        return True
-
-
-def _name(partition: Any) -> str:
-    return f"{partition.topic}:{partition.partition}"
-
-
-def _partition(name: str) -> Any:
-    topic, _, number = name.rpartition(":")
-    return TopicPartition(topic, int(number))
-
-
-def _marks(found: Mapping[str, Any]) -> CommittedOffsets:
-    """Offsets that an operator has set by hand have no mark."""
+def _with_metadata(found: Mapping[str, Any]) -> CommittedOffsets:
+    """Offsets that an operator has set by hand have no metadata."""
     return {
         name: (each.offset, msgspec.json.decode(each.metadata or "{}", type=OffsetMetadata))
         for name, each in found.items()
         if each and each.offset >= 0
     }
-
-
-def _abandon(producer: Any) -> None:
-    producer._sender.force_close()  # close() would first wait to flush
-    with suppress(errors.KafkaError):
-        producer.close(timeout=1)

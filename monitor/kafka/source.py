@@ -1,69 +1,42 @@
-"""Read topics from the offsets that the caller keeps.
+"""Reads topics from the offsets that the caller keeps.
 
 Partitions are assigned by hand and nothing is committed, so read access is enough. A partition is
-named "topic:number". Every change and failure takes one path: drop the consumer, wait for a survey
-that began afterwards, check the positions against it, and make a new consumer.
+named "topic:number". Every change and failure takes one path: drop the consumer, wait for metadata
+that was requested afterwards, check the positions against it, and make a new consumer.
 """
 
 import logging
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 
 from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.kafka.consumer import Consumer
-from monitor.kafka.metadata import (
-    MetadataPoller,
-    PartitionLog,
-    TopicMetadata,
-    explain,
-    name_of,
-    partition_named,
-)
+from monitor.kafka.metadata import MetadataPoller, PartitionLog, TopicMetadata
+from monitor.kafka.options import security_options
+from monitor.kafka.partitions import name_of, partition_named
+from monitor.kafka.poll import REMINDER, PartitionProgress, Poll, Records
+from monitor.kafka.problems import explain
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 1.0  # seconds, whatever the timeout
-REMINDER = 60.0  # seconds between log lines about one problem
-
-
-@dataclass(frozen=True)
-class Records:
-    partition: str
-    offsets: list[int]
-    ingested: list[int]  # Kafka's timestamps, in microseconds; <= 0 where there is none
-    values: list[bytes | None]
-    keys: list[bytes | None] = field(default_factory=list)  # if asked for
-
-
-@dataclass(frozen=True)
-class PartitionProgress:
-    position: int  # the next offset to read; it goes back when the log was replaced or cut
-    lag: int | None  # None while unknown
-
-
-@dataclass(frozen=True)
-class Poll:
-    records: list[Records]
-    progress: dict[str, PartitionProgress]  # of every partition known so far
-    # Offsets skipped since the last poll: out of retention, or in a damaged batch. A log that was
-    # replaced or cut is listed too, even with 0, as nobody can tell how much of it went unread.
-    lost: dict[str, int]
-    problem: str | None  # why something can't be read now, with the remedy
 
 
 class KafkaSource:
-    """For use from one thread. It retries for ever, and never raises for the broker's faults."""
+    """A live source for one thread. It retries for ever, and never raises for a broker's faults."""
 
     def __init__(
-        self, settings: KafkaSettings, positions: Mapping[str, int], keyed: bool = False
+        self,
+        settings: KafkaSettings,
+        positions: Mapping[str, int],
+        keyed: bool = False,
+        key: str = "kafka.topics",
     ) -> None:
-        # It logs every retry of every connection. `problem` says the same once.
-        logging.getLogger("kafka").setLevel(logging.CRITICAL)
-        settings.client_options()  # a missing secret or certificate stops the start
-        self._settings, self._keyed = settings, keyed
+        """With `keyed`, records have their keys. `key` is the setting that names the topics."""
+        security_options(settings)  # a missing secret or certificate stops the start
+        self._settings, self._keyed, self._key = settings, keyed, key
         self._positions = {
             name: offset
             for name, offset in positions.items()
@@ -80,7 +53,7 @@ class KafkaSource:
         self._failure: str | None = None  # of the last fetch
         self._logged: dict[str, float] = {}  # when each problem was last logged
         self._warned = False
-        self._metadata = MetadataPoller(settings)
+        self._metadata = MetadataPoller(settings, key)
 
     @property
     def has_tried(self) -> bool:
@@ -92,9 +65,9 @@ class KafkaSource:
         deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
         records: list[Records] = []
         while True:
-            survey = self._metadata.latest
+            metadata = self._metadata.latest
             try:
-                self._follow(survey)
+                self._follow(metadata)
                 if self._consumer:
                     records = self._read(self._consumer, max(0, deadline - time.monotonic()))
                     break
@@ -103,14 +76,13 @@ class KafkaSource:
             if time.monotonic() >= deadline:
                 break
             time.sleep(0.02)
-        survey = self._metadata.latest
-        problem = survey.problem or self._failure
+        metadata = self._metadata.latest
+        problem = metadata.problem or self._failure
         self._log(problem)
         lost, self._lost = self._lost, {}
-        return Poll(records, self._progress(survey, problem), lost, problem)
+        return Poll(records, self._progress(metadata, problem), lost, problem)
 
     def pause(self, partitions: Collection[str]) -> None:
-        """Pause exactly these partitions from now on. Their lag is still kept up to date."""
         self._paused = frozenset(partitions)
         if self._consumer:
             self._consumer.pause(self._paused)
@@ -125,24 +97,24 @@ class KafkaSource:
         self._consumer = None
         self._dropped_at = time.monotonic()
 
-    def _follow(self, survey: TopicMetadata) -> None:
-        """Keep the consumer on the partitions that the survey found."""
-        found = _topic_ids(survey)
+    def _follow(self, metadata: TopicMetadata) -> None:
+        """Keep the consumer on the partitions that the metadata lists."""
+        found = _topic_ids(metadata)
         if self._consumer and found != self._assigned:
             self._drop()
-        if self._consumer or not found or survey.began < self._dropped_at:
+        if self._consumer or not found or metadata.began < self._dropped_at:
             return
         for name in list(self._positions):
             topic, number = partition_named(name)
-            if number >= survey.partitions.get(topic, number + 1):
+            if number >= metadata.partitions.get(topic, number + 1):
                 self._lose(name, 0, "its topic was created again with fewer partitions")
                 del self._positions[name]
-        for name, partition_log in survey.logs.items():
+        for name, partition_log in metadata.logs.items():
             self._positions[name] = self._start(name, partition_log)
         self._topic_ids.update(found)
         self._assigned = found
         positions = {name: self._positions[name] for name in found}
-        self._consumer = Consumer(self._settings, positions, survey.api_version)
+        self._consumer = Consumer(self._settings, positions, metadata.api_version)
         self._consumer.pause(self._paused)
 
     def _start(self, name: str, found: PartitionLog) -> int:
@@ -162,25 +134,16 @@ class KafkaSource:
         return position
 
     def _read(self, consumer: Consumer, timeout: float) -> list[Records]:
-        polled = consumer.poll(timeout)
+        polled = consumer.poll(timeout, self._keyed)
         self._positions.update(consumer.positions())
         damaged: dict[str, int] = {}
-        for name, count in consumer.take_damaged():
-            damaged[name] = damaged.get(name, 0) + count
+        for name, offsets in consumer.take_damaged():
+            damaged[name] = damaged.get(name, 0) + len(offsets)
         for name, count in damaged.items():
             self._lose(name, count, f"skipped {count} damaged records; check the broker's disk")
         if self._failure and self._assigned.keys() - self._paused <= consumer.ends().keys():
             self._failure = None
-        return [
-            Records(
-                name,
-                [record.offset for record in records],
-                [record.timestamp * 1000 for record in records],
-                [record.value for record in records],
-                [record.key for record in records] if self._keyed else [],
-            )
-            for name, records in polled.items()
-        ]
+        return polled
 
     def _recover(self, error: Exception) -> None:
         self._drop()
@@ -192,17 +155,19 @@ class KafkaSource:
                     self._positions[name] = common.offset
         elif not isinstance(error, errors.OffsetOutOfRangeError):  # _start mends that
             log.debug("A fetch failed", exc_info=error)
-            self._failure = explain(error, self._settings)
+            self._failure = explain(error, self._settings, key=self._key)
 
     def _lose(self, name: str, count: int, cause: str) -> None:
         self._lost[name] = self._lost.get(name, 0) + count
         log.warning("Gap in partition %s: %s", name, cause)
 
-    def _progress(self, survey: TopicMetadata, problem: str | None) -> dict[str, PartitionProgress]:
+    def _progress(
+        self, metadata: TopicMetadata, problem: str | None
+    ) -> dict[str, PartitionProgress]:
         lags = {}
-        if self._consumer and not problem and _topic_ids(survey) == self._assigned:
+        if self._consumer and not problem and _topic_ids(metadata) == self._assigned:
             fetched = self._consumer.ends()
-            for name, found in survey.logs.items():
+            for name, found in metadata.logs.items():
                 if name in fetched or name in self._paused:
                     lags[name] = max(found.end, fetched.get(name, 0)) - self._positions[name]
         return {
@@ -222,5 +187,5 @@ class KafkaSource:
             self._warned = True
 
 
-def _topic_ids(survey: TopicMetadata) -> dict[str, str]:
-    return {name: found.topic_id for name, found in survey.logs.items()}
+def _topic_ids(metadata: TopicMetadata) -> dict[str, str]:
+    return {name: found.topic_id for name, found in metadata.logs.items()}

@@ -3,9 +3,8 @@
 import logging
 import threading
 from bisect import bisect_left
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -16,6 +15,7 @@ from monitor.core.errors import BadRecord
 from monitor.core.hashing import hash_runs
 from monitor.formats.native.events import decode, parse
 from monitor.labels.catalog import Catalog
+from monitor.rerank.activity import LATENCY_BOUNDS, Activity
 from monitor.rerank.reranker import Cause, Decision, OnlineReranker
 from monitor.rerank.rule import Engaged
 from monitor.rules.needs import wanted_fields
@@ -23,7 +23,6 @@ from monitor.rules.rerankers import build_reranker
 
 log = logging.getLogger(__name__)
 
-LATENCY_BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5)  # seconds
 _RETRY_BYTES = 32 << 20  # of answers remembered, so that a retry is credited once
 _SHADOW_BYTES = 32 << 20  # of lists that wait to be tallied
 
@@ -41,18 +40,6 @@ class Answer(Struct, frozen=True, kw_only=True):
     quality: float  # the served top's DCG over the incoming top's
     rule: str | None = None
     event: dict[str, Any]  # in the order to serve
-
-
-@dataclass
-class Activity:
-    """What a reranker has done since it last reported."""
-
-    # By series and label.
-    totals: dict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
-    latency: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
-    seconds: float = 0.0
-    shadow: list[bytes] = field(default_factory=list)  # events as enforcing would serve them
-    shadow_bytes: int = 0
 
 
 class Responder:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from monitor.core.files import opened
 
 if TYPE_CHECKING:
-    from monitor.kafka.source import Records
+    from monitor.kafka.poll import Records
 
 
 def file_checksum(path: Path) -> str:

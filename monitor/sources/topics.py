@@ -13,7 +13,7 @@ from monitor.core.errors import InputError
 from monitor.core.times import format_duration
 from monitor.formats.decoder import Decoder
 from monitor.kafka.log import Damaged, read_committed
-from monitor.kafka.source import Records
+from monitor.kafka.poll import Records
 from monitor.sources.selection import Selection
 
 CHUNK = 500  # records decoded at once, few enough to stay in the processor's cache

@@ -1,9 +1,15 @@
+import os
+
 import pytest
 from pydantic import ValidationError
 
+from monitor.config.kafka_options import _NUMBERS, _SWITCHES, _TEXTS, ASCENDING, KNOWN
 from monitor.config.settings import Settings
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
+from monitor.kafka.options import CLIENTS, client_options, security_options
+from tests.making import encoded, event
+from tests.processes import fairmon, write_settings
 
 
 @pytest.fixture
@@ -13,6 +19,24 @@ def load(tmp_path):
         return load_settings(tmp_path / "f.yaml")
 
     return load
+
+
+def test_the_listed_options_are_those_of_the_library():
+    defaults = {k: v for kind in CLIENTS.values() for k, v in kind.DEFAULT_CONFIG.items()}
+    assert sorted(KNOWN) == sorted(defaults)
+    assert ASCENDING.items() <= CLIENTS["consumer"].DEFAULT_CONFIG.items()
+    for kind, names in [(bool, _SWITCHES), (int | float, _NUMBERS), (str, _TEXTS)]:
+        assert all(isinstance(defaults[name], kind | None) for name in names)
+
+
+def test_a_command_on_files_does_not_load_the_library(tmp_path):
+    config = write_settings(tmp_path, kafka={"options": {"linger_ms": 7}})
+    (tmp_path / "log.jsonl").write_bytes(encoded([event("ab")])[0])
+    traced = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = fairmon("replay", tmp_path / "log.jsonl", "--config", config, env=traced)
+    assert done.returncode == 0, done.stderr
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert loaded & {"numpy", "kafka"} == {"numpy"}
 
 
 def test_options_are_converted_and_go_to_the_clients_that_know_them(load, monkeypatch):
@@ -25,16 +49,15 @@ def test_options_are_converted_and_go_to_the_clients_that_know_them(load, monkey
         ("consumer", {"client_rack": "a", "exclude_internal_topics": False}),
         ("producer", {"linger_ms": 7}),
         ("admin", {}),
-        (None, {}),
     ]:
-        options = kafka.client_options(role, client_id="overridden")
+        options = client_options(kafka, role, client_id="overridden")
         assert {name: options[name] for name in kafka.options if name in options} == shared | own
     assert Settings(kafka=kafka.model_dump(mode="json")).kafka == kafka
 
 
 def test_a_longer_request_timeout_extends_the_time_for_delivery(load):
     kafka = load("{options: {request_timeout_ms: 60000}}").kafka
-    options = kafka.client_options("producer", linger_ms=5, delivery_timeout_ms=8000)
+    options = client_options(kafka, "producer", linger_ms=5, delivery_timeout_ms=8000)
     assert options["delivery_timeout_ms"] == 60_005
 
 
@@ -76,7 +99,7 @@ def test_a_password_from_the_environment_is_used_as_it_is_and_never_shown(
 ):
     monkeypatch.setenv("FAIRMON_KAFKA__SASL__PASSWORD", password)
     settings = load("{sasl: {username: u}}")
-    assert settings.kafka.client_options()["sasl_plain_password"] == password
+    assert security_options(settings.kafka)["sasl_plain_password"] == password
     assert password not in f"{settings!r} {settings.model_dump(mode='json')}"
     with pytest.raises(ValidationError) as raised:
         Settings(kafka={"sasl": {"password": password}})
@@ -94,6 +117,6 @@ def test_a_password_from_the_environment_is_used_as_it_is_and_never_shown(
 )
 def test_a_password_travels_over_tls_unless_that_is_turned_off(load, tmp_path, kafka, protocol):
     (tmp_path / "secret").write_bytes(b"\xef\xbb\xbfhunter2\r\n")
-    options = load(kafka).kafka.client_options("admin")
+    options = security_options(load(kafka).kafka)
     assert options["security_protocol"] == protocol
     assert options.get("sasl_plain_password") == ("hunter2" if "sasl" in kafka else None)

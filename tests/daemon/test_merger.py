@@ -14,7 +14,7 @@ from monitor.engine.engine import Engine
 from monitor.journal.codec import decode_pane
 from monitor.journal.messages import FORMAT, CommitMarker, PartitionState, commit_parts
 from monitor.journal.state import ReaderState
-from monitor.kafka.source import PartitionProgress, Poll, Records
+from monitor.kafka.poll import PartitionProgress, Poll, Records
 from monitor.metrics.view import View
 from monitor.serving.http import Command
 from monitor.windows.tally import Pane

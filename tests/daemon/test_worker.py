@@ -6,6 +6,7 @@ from monitor.daemon import worker as module
 from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.reload import Plan
 from monitor.engine.engine import Engine
+from monitor.journal.messages import read_message
 from monitor.kafka.membership import Membership
 from tests.making import encoded, event
 from tests.processes import eventually
@@ -21,7 +22,7 @@ def test_a_call_that_hangs_is_left_behind_and_its_events_count_once(broker, monk
     hung, ended, counted = threading.Event(), threading.Event(), []
 
     def hang_once(membership, lease, messages, marks):
-        accepted = messages[-1].events["accepted"]
+        accepted = read_message(messages[-1]).events["accepted"]
         if accepted and not hung.is_set():
             hung.set()
             ended.wait()

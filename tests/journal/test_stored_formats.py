@@ -30,7 +30,7 @@ from monitor.journal.messages import (
 from monitor.journal.sqlite import FILE, SqliteJournal
 from monitor.journal.state import ReaderState
 from monitor.journal.trail import read_rejects, read_trail
-from monitor.kafka.source import PartitionProgress, Poll, Records
+from monitor.kafka.poll import PartitionProgress, Poll, Records
 from monitor.serving.http import Command
 from tests.making import T0, batch_of, encoded, event
 

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 import pytest
 
 from monitor.config.kafka import KafkaSettings
-from monitor.kafka.source import KafkaSource, PartitionProgress
+from monitor.kafka.poll import PartitionProgress
+from monitor.kafka.source import KafkaSource
 
 
 class Reader:

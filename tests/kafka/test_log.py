@@ -5,8 +5,8 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.times import MINUTE, format_time, parse_time
+from monitor.kafka import clients
 from monitor.kafka import log as kafka_log
-from monitor.kafka import metadata as kafka_survey
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 from tests.broker.java import free_ports
@@ -130,10 +130,10 @@ def test_what_cannot_be_read_gets_its_remedy(broker, monkeypatch):
     with broker.admin() as admin:
         assert absent not in admin.list_topics()
     monkeypatch.setattr(kafka_log, "STALL", 0.1)
-    monkeypatch.setattr(kafka_log.Consumer, "poll", lambda *_: {})
+    monkeypatch.setattr(kafka_log.Consumer, "poll", lambda *_: [])
     with pytest.raises(InputError, match="can't reach Kafka"):
         read(Selection(topics=(foreign,)), broker.address)
-    monkeypatch.setattr(kafka_survey, "PATIENCE", 0.2)
+    monkeypatch.setattr(clients, "PATIENCE", 0.2)
     with pytest.raises(InputError, match=r"can't reach Kafka.*start the broker"):
         read(Selection(topics=("a",)), f"127.0.0.1:{free_ports(1)[0]}")
 

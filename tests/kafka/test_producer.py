@@ -7,7 +7,7 @@ from monitor.kafka import producer as topic_module
 from monitor.kafka.producer import write_topic
 from tests.broker.java import free_ports
 
-# A broker that goes away midway is in tests/sources/test_kafka.py, which shares its one outage.
+# A broker that goes away midway is in test_source.py, which shares its one outage.
 
 
 def at(address):
@@ -44,9 +44,10 @@ def test_a_bad_topic_name_is_an_error(broker):
         write_topic(at(broker.address), "my rankings", [(b"k", b"v")])
 
 
-@pytest.mark.parametrize("port", ["closed", "mistyped"])
-def test_an_unreachable_broker_is_an_error_with_the_remedy(monkeypatch, port):
+def test_an_unreachable_broker_is_an_error_with_the_remedy(monkeypatch):
     monkeypatch.setattr(topic_module, "PATIENCE", 0.5)
-    address = f"127.0.0.1:{free_ports(1)[0] if port == 'closed' else port}"
+    address = f"127.0.0.1:{free_ports(1)[0]}"
     with pytest.raises(InputError, match=f"can't reach Kafka at {address}; start the broker"):
         write_topic(at(address), "rankings", [(b"k", b"v")])
+    with pytest.raises(InputError, match="is host:port"):
+        write_topic(at("127.0.0.1:mistyped"), "rankings", [(b"k", b"v")])

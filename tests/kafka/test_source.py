@@ -9,16 +9,16 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 
 from monitor.config.settings import KafkaSettings
 from monitor.core.errors import InputError
-from monitor.kafka import metadata as kafka_survey
+from monitor.kafka import clients, metadata
 from monitor.kafka import producer as writer
-from monitor.kafka.source import PartitionProgress
+from monitor.kafka.poll import PartitionProgress
 from tests.broker.java import free_ports
 from tests.kafka.polling import Reader
 
 
 @pytest.fixture
 def read(monkeypatch):
-    monkeypatch.setattr(kafka_survey, "INTERVAL", 0.05)
+    monkeypatch.setattr(metadata, "INTERVAL", 0.05)
     readers = []
 
     def start(*args, **settings):
@@ -183,7 +183,7 @@ def test_a_deleted_topic_stays_deleted_and_its_successor_is_read_whole(broker, r
     with broker.admin() as admin:
         admin.delete_topics([topic])
         reader.meet("doesn't exist")
-        reader.linger(0.4)  # several surveys
+        reader.linger(0.4)  # several requests for metadata
         assert topic not in admin.list_topics()
     broker.create_topic(name=topic)
     broker.produce(topic, numbered(3, 9))  # past the old position, so no offset is out of range
@@ -234,7 +234,7 @@ def test_read_access_is_needed_and_is_enough(java_broker, read):
     reader = read(java_broker.address, topic)
     reader.meet("not authorised")
     seen = len(reader.polls)
-    reader.linger(0.4)  # several surveys and fetches
+    reader.linger(0.4)  # several requests for metadata and fetches
     assert all("not authorised" in poll.problem for poll in reader.polls[seen:])
     allow(java_broker, topic, ACLOperation.READ)
     reader.reach(topic, 1)
@@ -256,7 +256,7 @@ def test_an_outage_stops_a_writer_and_is_shown_logged_once_and_outlived_by_reade
     def messages():
         for n in range(20):
             if n == 10:
-                monkeypatch.setattr(kafka_survey, "PATIENCE", 0.3)
+                monkeypatch.setattr(clients, "PATIENCE", 0.3)
                 java_broker.stop()
             yield b"%d" % n, b"v"
 
@@ -283,7 +283,7 @@ def test_an_outage_stops_a_writer_and_is_shown_logged_once_and_outlived_by_reade
 
 
 def test_a_server_that_never_answers_holds_up_nothing(read, monkeypatch):
-    monkeypatch.setattr(kafka_survey, "PATIENCE", 1)
+    monkeypatch.setattr(clients, "PATIENCE", 1)
     monkeypatch.setattr("monitor.kafka.source.LONGEST_WAIT", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         reader = read(f"127.0.0.1:{silent.getsockname()[1]}", "rankings", {"rankings:0": 4})
@@ -294,8 +294,8 @@ def test_a_server_that_never_answers_holds_up_nothing(read, monkeypatch):
 
 
 def test_retries_leave_no_threads_behind(read, monkeypatch):
-    monkeypatch.setattr(kafka_survey, "PATIENCE", 0.05)
-    monkeypatch.setattr(kafka_survey, "INTERVAL", 0.01)
+    monkeypatch.setattr(clients, "PATIENCE", 0.05)
+    monkeypatch.setattr(metadata, "INTERVAL", 0.01)
     before = threading.active_count()
     reader = read(f"127.0.0.1:{free_ports(1)[0]}", "rankings")
     assert "can't reach Kafka" in reader.linger(0.5).problem

@@ -13,7 +13,7 @@ from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise, read_label, scalar_text
 from monitor.formats.format import Record, parse_object
 from monitor.formats.metarank import Histories, Metarank
-from monitor.kafka.source import REMINDER, Records
+from monitor.kafka.poll import REMINDER, Records
 from monitor.labels.catalog import Row
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,8 @@ from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.formats.decoder import open_registry
 from monitor.kafka.gate import Gate
-from monitor.kafka.source import KafkaSource, PartitionProgress, Poll
+from monitor.kafka.poll import PartitionProgress, Poll
+from monitor.kafka.source import KafkaSource
 from monitor.labels.catalog import Catalog, Changes
 from monitor.sources.labels.records import KeyedLabels, LabelStore
 
@@ -25,6 +26,8 @@ _PATIENCE = 5.0  # seconds, after which an offset beyond the end counts as of a 
 
 
 class LabelReader:
+    """Reads label topics from their start into a store, a poll at a time."""
+
     def __init__(
         self, settings: Settings, key: str, topics: Sequence[str], store: LabelStore
     ) -> None:
@@ -35,7 +38,7 @@ class LabelReader:
         self.problem: str | None = None
         self.progress: dict[str, PartitionProgress] = {}
         self._registry = open_registry(settings)
-        self._source = KafkaSource(kafka, {}, keyed=True)
+        self._source = KafkaSource(kafka, {}, keyed=True, key=key)
         self._gate = Gate(self._source, self._obstacle)
         self._ends: dict[str, int] = {}
 
@@ -53,9 +56,7 @@ class LabelReader:
             if at.lag is not None:
                 self._ends.setdefault(name, at.position + at.lag)
         self.progress = poll.progress
-        self.problem = (
-            poll.problem.replace("kafka.topics", self.key) if tried and poll.problem else None
-        )
+        self.problem = poll.problem if tried else None
         ended = (at.position >= self._ends.get(name, 2**63) for name, at in poll.progress.items())
         self.loaded |= bool(poll.progress) and not poll.problem and all(ended)
 
@@ -74,7 +75,7 @@ def _same(record: bytes | None) -> bytes | None:
 def read_label_topic(
     settings: Settings, section: str, source: CatalogSettings, fields: Mapping[str, str | None]
 ) -> Catalog:
-    """The labels as they stand now."""
+    """The labels as they are now."""
     store = KeyedLabels(source, fields)
     with closing(LabelReader(settings, f"{section}.topic", [str(source.topic)], store)) as reader:
         while not reader.loaded:
@@ -90,7 +91,10 @@ def read_label_topic(
 
 
 class LabelFollower:
-    """Follows in a thread. `catalog` is replaced, never changed, so any thread may read it."""
+    """Keeps a catalogue up to date with a label topic, from a thread of its own.
+
+    `catalog` is replaced, never changed, so any thread may read it.
+    """
 
     def __init__(self, reader: LabelReader, catalog: Catalog) -> None:
         self.catalog, self._reader = catalog, reader

@@ -1,23 +1,21 @@
-"""Reranks precomputed recommendations, from a request topic to a reranked topic."""
+"""Passes each record of the request topic through a function, and on to the reranked topic."""
 
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any
 
-import msgspec
-from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka import errors
 
 from monitor.config.settings import Settings
 from monitor.core import limits
-from monitor.core.errors import BadRecord
-from monitor.serving.responder import Responder
+from monitor.kafka.clients import connect, open_consumer
 
 log = logging.getLogger(__name__)
 
-Reply = tuple[bytes | None, list[tuple[str, bytes]]]  # a value, and headers to add
+Outgoing = tuple[bytes | None, list[tuple[str, bytes]]]  # a value, and headers to add
 
 _PATIENCE = 30  # seconds that the broker has to take a message
 _LARGE = 1 << 16  # bytes
@@ -25,14 +23,13 @@ _RETRY = 2.0  # seconds
 
 
 def relay(
-    settings: Settings, responder: Responder, clock: Callable[[], int], stop: threading.Event
+    settings: Settings, answer: Callable[[bytes | None], Outgoing], stop: threading.Event
 ) -> None:
     """At least once: offsets are committed only when the answers are safe with the broker."""
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     last = None
     while not stop.is_set():
         try:
-            _session(settings, responder, clock, stop)
+            _pass_on(settings, answer, stop)
         except Exception as error:  # whatever it is, start again from the committed offsets
             if type(error) is not last:
                 log.warning("Still trying to relay %s: %r", settings.rerank.request_topic, error)
@@ -40,32 +37,31 @@ def relay(
             stop.wait(_RETRY)
 
 
-def _session(
-    settings: Settings, responder: Responder, clock: Callable[[], int], stop: threading.Event
+def _pass_on(
+    settings: Settings, answer: Callable[[bytes | None], Outgoing], stop: threading.Event
 ) -> None:
-    kafka = settings.kafka
-    writing = kafka.client_options(
-        "producer", linger_ms=5, compression_type="lz4", max_request_size=2 * limits.MESSAGE_BYTES
-    )
-    reading = kafka.client_options(
-        "consumer",
-        group_id=f"{kafka.group}-rerank",
-        enable_auto_commit=False,
-        auto_offset_reset=kafka.start,
-        isolation_level="read_committed",
-        session_timeout_ms=10_000,
-        metadata_max_age_ms=5000,
-    )
+    kafka, most = settings.kafka, 2 * limits.MESSAGE_BYTES
     with (
-        closing(KafkaProducer(**writing)) as producer,
-        closing(KafkaConsumer(settings.rerank.request_topic, **reading)) as consumer,
+        connect(
+            kafka, "producer", linger_ms=5, compression_type="lz4", max_request_size=most
+        ) as producer,
+        closing(
+            open_consumer(
+                kafka,
+                group_id=f"{kafka.group}-rerank",
+                auto_offset_reset=kafka.start,
+                session_timeout_ms=10_000,
+                metadata_max_age_ms=5000,
+            )
+        ) as consumer,
     ):
+        consumer.subscribe([settings.rerank.request_topic])
         while not stop.is_set():
             _finish_joining(consumer._coordinator)
             records = [record for each in consumer.poll(200).values() for record in each]
             send, sent = partial(_send, producer, settings.rerank.reranked_topic), []
             for record in records:
-                reply = _answer(responder, record.value, clock())
+                reply = answer(record.value)
                 if len(reply[0] or b"") < _LARGE:
                     sent.append(send(record, reply))
                     continue
@@ -81,14 +77,14 @@ def _session(
                 consumer.commit()
 
 
-def _send(producer: Any, topic: str | None, record: Any, reply: Reply) -> Any:
+def _send(producer: Any, topic: str | None, record: Any, reply: Outgoing) -> Any:
     value, added = reply
     key = b"" if value is None and record.key is None else record.key
     headers = [*((name, text or b"") for name, text in record.headers), *added]
     return producer.send(topic, value, key, headers)
 
 
-def _fits(send: Callable[[Any, Reply], Any], record: Any, reply: Reply) -> bool:
+def _fits(send: Callable[[Any, Outgoing], Any], record: Any, reply: Outgoing) -> bool:
     try:
         send(record, reply).get(_PATIENCE)
     except errors.MessageSizeTooLargeError:
@@ -101,12 +97,3 @@ def _finish_joining(coordinator: Any) -> None:
     if coordinator.rejoining:
         coordinator.request_rejoin()
     coordinator.poll(_PATIENCE * 1000)
-
-
-def _answer(responder: Responder, request: bytes | None, now: int) -> Reply:
-    """A request that can't be read, a tombstone among them, is passed on as it came."""
-    value, reason, quality = request, "malformed", 1.0
-    with suppress(BadRecord):
-        answer = responder.answer(request or b"", now)
-        value, reason, quality = msgspec.json.encode(answer.event), answer.reason, answer.quality
-    return value, [("fairmon-reason", reason.encode()), ("fairmon-quality", b"%.6f" % quality)]

@@ -1,34 +1,55 @@
-"""Clients that say why a broker turned them away, where kafka-python only times out."""
+"""Makes and closes every kafka-python client.
+
+Admin clients and producers say why a broker turned them away, where kafka-python only times out.
+"""
 
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, Literal
 
-from kafka import KafkaAdminClient, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from monitor.config.kafka import KafkaSettings
-from monitor.config.kafka_options import Role
 from monitor.core.errors import InputError
+from monitor.kafka.options import CLIENTS, Role, client_options
+from monitor.kafka.problems import TlsFault, refusal, tls_fault
 
-# OpenSSL's names for the alerts with which a server turns down a client's certificate.
-_ALERTS = ("CERTIFICATE_REQUIRED", "BAD_CERTIFICATE", "ALERT_CERTIFICATE", "UNKNOWN_CA")
+PATIENCE = 5.0  # seconds that a broker has to answer an admin client
 
 
-def connection(settings: KafkaSettings, role: Role, **tuning: Any) -> dict[str, Any]:
-    """The options of a client that rides out outages."""
-    # It logs every retry of every connection and, when debugging, its password.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
-    shared = {"client_id": settings.group, "reconnect_backoff_max_ms": 1000}
-    return settings.client_options(role, **shared | tuning)
+def open_consumer(
+    settings: KafkaSettings, fixed: Mapping[str, Any] = {}, **tuning: Any
+) -> KafkaConsumer:
+    """A consumer of committed records that commits no offset by itself. The caller closes it.
+
+    `kafka.options` override the `tuning`, but not what is `fixed`.
+    """
+    always = {"enable_auto_commit": False, "isolation_level": "read_committed"}
+    consumer = _create(settings, "consumer", {**always, **fixed}, tuning)
+    # Version 3.0 takes this option, but doesn't pass it on to its metadata requests.
+    creates = "allow_auto_create_topics"
+    consumer._cluster.config[creates] = consumer.config[creates]
+    return consumer
+
+
+def connect_admin(settings: KafkaSettings) -> AbstractContextManager[KafkaAdminClient]:
+    patience = PATIENCE * 1000
+    return connect(settings, "admin", bootstrap_timeout_ms=patience, request_timeout_ms=patience)
 
 
 @contextmanager
 def connect(
-    settings: KafkaSettings, role: Literal["admin", "producer"], **tuning: Any
+    settings: KafkaSettings,
+    role: Literal["admin", "producer"],
+    fixed: Mapping[str, Any] = {},
+    **tuning: Any,
 ) -> Iterator[Any]:
-    """A client that has reached a broker. Leaving the block gives up whatever is unsent."""
+    """A client that has reached a broker. Leaving the block gives up whatever is unsent.
+
+    Raises InputError for a refusal. `fixed` and `tuning` are as for `open_consumer`.
+    """
     failures: list[Exception] = []  # the last one
     with ExitStack() as stack:
 
@@ -40,14 +61,13 @@ def connect(
             return made
 
         unowned = stack.enter_context(ExitStack())
-        kind = KafkaAdminClient if role == "admin" else KafkaProducer
         try:
-            client = kind(**connection(settings, role, **tuning), kafka_client=network)
+            client = _create(settings, role, {**fixed, "kafka_client": network}, tuning)
         except errors.KafkaTimeoutError:
             if failures and (refused := refusal(failures[0], settings)):
                 raise InputError(refused) from None
             # A proxy with no broker behind it fails like this too, so it had its retries.
-            if failures and "Handshake failed" in str(failures[0]):
+            if failures and tls_fault(failures[0]) is TlsFault.HANDSHAKE:
                 raise InputError(
                     f"the TLS handshake with {', '.join(settings.bootstrap_servers)} failed; name "
                     "a listener that uses TLS, or set kafka.tls to false"
@@ -59,37 +79,12 @@ def connect(
         yield client
 
 
-def refusal(error: Exception, settings: KafkaSettings) -> str | None:
-    """Why one side won't trust the other, with the remedy. None for any other error."""
-    broker, text = f"Kafka at {', '.join(settings.bootstrap_servers)}", str(error)
-    if sasl := settings.sasl:
-        if isinstance(error, errors.SaslAuthenticationFailedError):
-            return (
-                f"{broker} refused the user name or password for {sasl.mechanism}; "
-                "correct kafka.sasl.username or its password"
-            )
-        if isinstance(error, errors.UnsupportedSaslMechanismError):
-            return f"{broker} doesn't offer {sasl.mechanism}; correct kafka.sasl.mechanism"
-        if isinstance(error, errors.IllegalSaslStateError):
-            return f"{broker} doesn't use SASL on that port; name another, or remove kafka.sasl"
-    if "CERTIFICATE_VERIFY_FAILED" in text:
-        if "mismatch" in text:
-            return (
-                f"the certificate of {broker} is for another host; "
-                "use a name that it holds in kafka.bootstrap_servers"
-            )
-        if "has expired" in text or "not yet valid" in text:
-            return f"the certificate of {broker} is out of date; renew it, or set this clock"
-        return (
-            f"the certificate of {broker} isn't trusted; "
-            "set kafka.tls.ca_file to the authority that signed it"
-        )
-    if any(alert in text for alert in _ALERTS):
-        return (
-            f"{broker} wants a client certificate that it trusts; "
-            "check kafka.tls.cert_file and kafka.tls.key_file"
-        )
-    return None
+def _create(
+    settings: KafkaSettings, role: Role, fixed: dict[str, Any], tuning: dict[str, Any]
+) -> Any:
+    # It logs every retry of every connection and, when debugging, its password.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    return CLIENTS[role](**client_options(settings, role, **tuning) | fixed)
 
 
 def _watch(manager: Any, settings: KafkaSettings, failures: list[Exception]) -> None:

@@ -9,8 +9,8 @@ from kafka.net.transport import KafkaSSLTransport
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
-from monitor.kafka import metadata as kafka_survey
-from monitor.kafka.connection import connect
+from monitor.kafka import clients
+from monitor.kafka.clients import connect
 from monitor.kafka.source import KafkaSource
 from tests.kafka.polling import Reader
 from tests.processes import Running, eventually, fairmon, write_settings
@@ -71,7 +71,7 @@ REFUSALS = {
 @pytest.mark.parametrize("words", REFUSALS)
 def test_a_refusal_is_named_and_shows_no_secret(java_broker, topic, words, monkeypatch, caplog):
     if "listener" in words or "match" in words:  # these are told only after the retries
-        monkeypatch.setattr(kafka_survey, "PATIENCE", 0.4)
+        monkeypatch.setattr(clients, "PATIENCE", 0.4)
     caplog.set_level(logging.DEBUG)
     reader = Reader(topics=topic, **REFUSALS[words](java_broker))
     with closing(reader.source):

@@ -1,0 +1,100 @@
+"""Turns the settings into the options of a kafka-python client."""
+
+import ssl
+from pathlib import Path
+from typing import Any, Literal
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from pydantic import SecretStr
+
+from monitor.config.kafka import KafkaSettings, SaslSettings, TlsSettings
+from monitor.config.secrets import read_secret
+from monitor.core.errors import InputError
+
+Role = Literal["consumer", "producer", "admin"]
+
+CLIENTS = {"consumer": KafkaConsumer, "producer": KafkaProducer, "admin": KafkaAdminClient}
+
+
+def client_options(settings: KafkaSettings, role: Role, **tuning: Any) -> dict[str, Any]:
+    """`kafka.options` override the `tuning`. The result holds secrets, so never show it."""
+    known = CLIENTS[role].DEFAULT_CONFIG
+    options = {
+        "bootstrap_servers": settings.bootstrap_servers,
+        "client_id": settings.group,
+        "reconnect_backoff_max_ms": 1000,
+        **tuning,
+    }
+    if "metrics_enabled" in known:
+        options["metrics_enabled"] = False
+    options |= {name: value for name, value in settings.options.items() if name in known}
+    if role == "producer":  # it refuses to start with less time than one attempt takes
+        given = known | options
+        attempt = given["linger_ms"] + given["request_timeout_ms"]
+        if given["delivery_timeout_ms"] < attempt:
+            options["delivery_timeout_ms"] = attempt
+    return options | security_options(settings)
+
+
+def security_options(settings: KafkaSettings) -> dict[str, Any]:
+    """Reads secrets and certificates anew, so that new clients follow a rotation.
+
+    Raises InputError if one is missing or unusable.
+    """
+    tls = settings.tls or TlsSettings(enabled=settings.sasl is not None)
+    protocol = "SSL" if tls.enabled else "PLAINTEXT"
+    return {
+        "security_protocol": f"SASL_{protocol}" if settings.sasl else protocol,
+        **(_tls_options(tls) if tls.enabled else {}),
+        **(_sasl_options(settings.sasl) if settings.sasl else {}),
+    }
+
+
+def _tls_options(tls: TlsSettings) -> dict[str, Any]:
+    # With None, OpenSSL would ask for a password on the terminal.
+    password = _secret("tls.key_password", tls.key_password, tls.key_password_file)
+    # kafka-python loads the files for each connection, and takes a bad one for an outage.
+    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if tls.ca_file:
+            trial.load_verify_locations(tls.ca_file)
+    except OSError:
+        raise InputError(
+            f"`kafka.tls.ca_file`: can't load {tls.ca_file}. Name a file of PEM certificates."
+        ) from None
+    try:
+        if tls.cert_file:
+            trial.load_cert_chain(tls.cert_file, tls.key_file, password)
+    except (OSError, ValueError):
+        raise InputError(
+            f"`kafka.tls`: can't load the certificate {tls.cert_file} with the key in "
+            f"{tls.key_file or 'it'}. Name PEM files that belong together and, if the key is "
+            "encrypted, check `key_password_file` or FAIRMON_KAFKA__TLS__KEY_PASSWORD."
+        ) from None
+    return {
+        "ssl_cafile": tls.ca_file,
+        "ssl_certfile": tls.cert_file,
+        "ssl_keyfile": tls.key_file,
+        "ssl_password": password,
+        "ssl_check_hostname": tls.check_hostname,
+    }
+
+
+def _sasl_options(sasl: SaslSettings) -> dict[str, Any]:
+    password = _secret("sasl.password", sasl.password, sasl.password_file)
+    if not password:
+        raise InputError(
+            "`kafka.sasl` has no password. Set FAIRMON_KAFKA__SASL__PASSWORD, or name a file "
+            "that holds it in `kafka.sasl.password_file`."
+        )
+    return {
+        "sasl_mechanism": sasl.mechanism,
+        "sasl_plain_username": sasl.username,
+        "sasl_plain_password": password,
+    }
+
+
+def _secret(key: str, given: SecretStr | None, path: Path | None) -> str:
+    if given or not path:
+        return given.get_secret_value() if given else ""
+    return read_secret(f"kafka.{key}_file", path)

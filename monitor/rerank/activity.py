@@ -1,0 +1,18 @@
+"""The counts that a serving reranker reports to its monitor."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+LATENCY_BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5)  # seconds
+
+
+@dataclass
+class Activity:
+    """What a reranker has done since it last reported."""
+
+    # By series and label.
+    totals: dict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
+    latency: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
+    seconds: float = 0.0
+    shadow: list[bytes] = field(default_factory=list)  # events as enforcing would serve them
+    shadow_bytes: int = 0
