@@ -4,8 +4,10 @@ from grafana.generate import panels
 from grafana.generate.panels import BLUE, BOUND, GREY, LIMIT, REFERENCE, THIN, Line, Panel
 from grafana.generate.queries import chosen, current, limits, reading, scope, scoped
 from monitor.export.series import PROBABILITY
+from monitor.metrics.exposure import DUE_SHARE, EXPOSURE_SHARE
 from monitor.metrics.measure import Measure
 from monitor.metrics.registry import CORE, FAMILIES
+from monitor.metrics.unknown import UNKNOWN_SHARE
 
 # From best to worst, so that the greatest number stands for all the rules.
 STATES = {
@@ -106,15 +108,15 @@ def _now() -> list[Panel]:
 
 
 def _exposure() -> list[Panel]:
-    lists = scoped(chosen("reading_lists", metric="unknown_share"), per_attribute=True)
+    lists = scoped(chosen("reading_lists", metric=UNKNOWN_SHARE.name), per_attribute=True)
     return [
         panels.graph(
             "Exposure against the reference",
             "Each group's part of the attention (solid) beside the part that it is due (dashed). "
             "A group whose solid line is under its dashed one is being seen too little.",
             "percentunit",
-            Line(reading("exposure_share", "exposure_share", True), "{{group}} got"),
-            Line(reading("due_share", "due_share", True), "{{group}} is due", REFERENCE),
+            Line(reading(EXPOSURE_SHARE.name, EXPOSURE_SHARE.name, True), "{{group}} got"),
+            Line(reading(DUE_SHARE.name, DUE_SHARE.name, True), "{{group}} is due", REFERENCE),
             span=16,
         ),
         panels.graph(

@@ -8,6 +8,7 @@ from grafana.generate.panels import BLUE, GREY, LIMIT, ORANGE, PURPLE, Line, Pan
 from grafana.generate.queries import FALLBACKS, chosen, current, limits, rate, reading, scoped
 from monitor.config.settings import Mode
 from monitor.metrics.measure import Measure
+from monitor.metrics.ndcg import NDCG
 from monitor.metrics.registry import CORE
 from monitor.rerank.registry import ALGORITHMS
 
@@ -118,7 +119,7 @@ def _service() -> list[Panel]:
 
 
 def build() -> str:
-    moved = {"ndcg", *(name for algorithm in ALGORITHMS.values() for name in algorithm.moves)}
+    moved = {NDCG.name, *(name for algorithm in ALGORITHMS.values() for name in algorithm.moves)}
     measures = [m for m in CORE if m.name in moved and m.per != "group"]
     rows = {
         "Now": _state(),

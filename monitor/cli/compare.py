@@ -10,8 +10,6 @@ from monitor.core.labels import plain
 if TYPE_CHECKING:
     from monitor.offline.compare import Comparison
 
-_BACKGROUND = ("due_share", "candidate_share", "skew")  # --json has them
-
 
 def compare(
     files: Files = None,
@@ -39,12 +37,17 @@ def compare(
 
 
 def _print(result: "Comparison") -> None:
+    from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
+    from monitor.metrics.registry import MEASURES
+    from monitor.metrics.skew import SKEW
+
     out = console()
+    omitted = {SKEW.name, *(name for name, each in MEASURES.items() if each.background)}
     for letter, name, lists in zip("AB", result.names, result.lists, strict=True):
         out.print(plain(f"{letter}: {name}, {lists:,} lists"))
     if result.rejected:
         out.print(f"{result.rejected:,} records were rejected; `fairmon validate` says why.")
-    shown = [each for each in result.differences if each.metric not in _BACKGROUND]
+    shown = [each for each in result.differences if each.metric not in omitted]  # --json has them
     for attribute in dict.fromkeys(each.attribute for each in shown):
         out.print(f"\n{plain(f'By {attribute}') if attribute else 'All items'}", style="bold")
         rows = table("measure", "group", "A", "B", "B - A (95% interval)", "", numeric=("A", "B"))
@@ -54,5 +57,5 @@ def _print(result: "Comparison") -> None:
             rows.add_row(plain(d.metric), plain(d.group or ""), a, b, gap, "*" * d.clear)
         out.print(rows)
     out.print("\n* more than chance explains. Of 20 rows with no real difference, 1 may be marked.")
-    if any(each.metric == "amortized_unfairness" for each in shown):
-        out.print("amortized_unfairness is less what chance alone would give on each side.")
+    if any(each.metric == AMORTIZED_UNFAIRNESS.name for each in shown):
+        out.print(f"{AMORTIZED_UNFAIRNESS.name} is less what chance alone would give on each side.")

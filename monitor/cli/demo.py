@@ -70,10 +70,13 @@ def _usual_port() -> int:
 
 
 def _row(frame: "Frame") -> str:
+    from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
+    from monitor.metrics.exposure import EXPOSURE_PARITY
+
     snapshot = frame.snapshot
     values = [
         next((r.value for r in readings if r.metric == metric and not r.slice), None)
-        for metric in ("exposure_parity", "amortized_unfairness")
+        for metric in (EXPOSURE_PARITY.name, AMORTIZED_UNFAIRNESS.name)
         for readings in (snapshot.readings, snapshot.own_readings or snapshot.readings)
     ]
     a, b, c, d = ("-" if value is None else f"{value:.2f}" for value in values)

@@ -9,7 +9,9 @@ from rich.console import Console
 from monitor.cli.terminal import console, table
 from monitor.core.labels import USER, plain
 from monitor.core.reading import Reading, slice_text
-from monitor.metrics.registry import OPTIONAL
+from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
+from monitor.metrics.registry import MEASURES
 from monitor.offline.replay import Replay
 from monitor.offline.what_if import WhatIfResult
 
@@ -72,7 +74,7 @@ def _print_readings(out: Console, readings: list[Reading]) -> None:
         if reading.group is None:
             whole.add_row(reading.metric, _value(reading), f"{reading.n:,}")
     cells = {(r.group, r.metric): _value(r) for r in defined if r.group is not None}
-    names = ("exposure_share", "exposure_ratio", "skew", *(each.name for each in OPTIONAL))
+    names = (name for name, measure in MEASURES.items() if not measure.background)
     found = [name for name in names if any(name == metric for _, metric in cells)]
     tables = [whole]
     for metrics in (found[at : at + _COLUMNS] for at in range(0, len(found), _COLUMNS)):
@@ -94,10 +96,10 @@ def _print_slices(out: Console, readings: list[Reading]) -> None:
         "measure", "attribute", "slice", "value (95% interval)", "lists", numeric=("lists",)
     )
     for r in readings:
-        if r.metric in ("exposure_parity", "amortized_unfairness") and r.value is not None:
+        if r.metric in (EXPOSURE_PARITY.name, AMORTIZED_UNFAIRNESS.name) and r.value is not None:
             where = (plain(r.attribute or ""), plain(slice_text(r.slice)))
             rows.add_row(r.metric, *where, _value(r), f"{r.n:,}")
-        elif r.metric == "exposure_share" and r.n and any(f.startswith(USER) for f in r.slice):
+        elif r.metric == EXPOSURE_SHARE.name and r.n and any(f.startswith(USER) for f in r.slice):
             where = (plain(f"{r.attribute}={r.group}"), plain(slice_text(r.slice)))
             rows.add_row(r.metric, *where, _value(r), f"{r.n:,}")
     if rows.row_count:

@@ -1,6 +1,7 @@
 """What every section of the settings is made of."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -8,10 +9,25 @@ from pydantic import (
     ConfigDict,
     PlainSerializer,
     PlainValidator,
+    ValidationError,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
+from monitor.core.errors import InputError
 from monitor.core.times import format_duration, parse_duration
+
+_MAPPING = "write keys with their values here, as in {key: value}"
+_ADVICE = {
+    "missing": "this key is needed; add it",
+    "model_type": _MAPPING,
+    "dict_type": _MAPPING,
+    "list_type": "write a list here: [a, b], or one entry a line after `- `",
+    "string_type": "write one piece of text here",
+    "float_parsing": "write a number with a decimal point, such as 0.8",
+    "bool_parsing": "write true or false",
+    "int_parsing": "write a whole number",
+}
 
 
 def listed(value: object) -> object:
@@ -42,3 +58,24 @@ class Section(BaseModel):
         if isinstance(value, dict):
             return {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
         return {} if value is None else value
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_options(model: type[S], given: Mapping[str, Any], key: str) -> S:
+    """Check the options of a measure or a reranker. Raises InputError, naming one under `key`."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        fault, known = error.errors()[0], ", ".join(model.model_fields) or "none"
+        unknown = fault["type"] == "extra_forbidden"
+        problem = f"unknown key; its options are {known}." if unknown else advice(fault)
+        raise InputError(f"{'.'.join([key, *map(str, fault['loc'])])}: {problem}") from None
+
+
+def advice(fault: ErrorDetails) -> str:
+    """What to do about a value that pydantic refused, as a sentence."""
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    text = _ADVICE.get(fault["type"], message).rstrip(".")
+    return text if text.endswith("?") else f"{text}."

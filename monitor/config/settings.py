@@ -50,7 +50,6 @@ Reference = Annotated[
     PlainSerializer(lambda value: value),
 ]
 Mode = Literal["off", "shadow", "enforce"]
-_CORRECTED = ("corrected_exposure_share", "corrected_exposure_ratio", "corrected_exposure_parity")
 
 
 class StateSettings(Section):
@@ -238,19 +237,22 @@ class Settings(Section):
         return sorted({*self.user_attributes, *sliced, *self.stated("user")})
 
     @property
-    def switched_on(self) -> set[str]:
-        """The measures and rerankers that are named, or that a confusion matrix brings."""
-        remedies = (rule.rerank.algorithm for rule in self.rules or () if rule.rerank)
-        named = (*self.measures, *(rule.metric for rule in self.rules or ()), *remedies)
-        corrects = any(attribute.confusion for attribute in self.attributes.values())
-        return {*filter(None, named), *(_CORRECTED if corrects else ())}
-
-    @property
     def label_fields(self) -> list[str]:
         """The attributes whose labels are needed, in normal form. Empty means all that exist."""
         parts = (part for name, a in self.attributes.items() for part in a.intersect or [name])
         stated = self.stated("item") if self.attributes else []
         return list(dict.fromkeys([*map(normalise, parts), *stated]))
+
+    def for_measuring(self) -> Self:
+        """Settings that give all the same measures, for a caller that wants no alerts.
+
+        A measure that a rule names stays on. Only rules with a probability statement remain, since
+        each defines a measure of its own.
+        """
+        rules = self.rules or ()
+        named = {rule.metric: None for rule in rules if not rule.statement}
+        stated = [rule.model_copy(update={"slice": None}) for rule in rules if rule.statement]
+        return self.model_copy(update={"rules": stated, "measures": named | self.measures})
 
     def stated(self, owner: str) -> list[str]:
         """The fields of the item, the user or the context that probability statements read."""

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from monitor.config.secrets import read_secret
+from monitor.config.section import advice
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.files import opened
@@ -23,17 +24,6 @@ _PASSWORDS = (
     ("kafka", "tls", "key_password"),
     ("input", "registry", "password"),
 )
-_MAPPING = "write keys with their values here, as in {key: value}"
-_REMEDIES = {
-    "missing": "this key is needed; add it",
-    "model_type": _MAPPING,
-    "dict_type": _MAPPING,
-    "list_type": "write a list here: [a, b], or one entry a line after `- `",
-    "string_type": "write one piece of text here",
-    "float_parsing": "write a number with a decimal point, such as 0.8",
-    "bool_parsing": "write true or false",
-    "int_parsing": "write a whole number",
-}
 
 Location = Sequence[str | int]
 
@@ -199,9 +189,7 @@ def _describe(fault: ErrorDetails) -> str:
         remedy = f"Did you mean `{near[0]}`?" if near else f"The keys here are {', '.join(keys)}."
         problem = f"unknown key. {remedy}"
     else:
-        message = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        problem = _REMEDIES.get(fault["type"], message).rstrip(".")
-        problem += "" if problem.endswith("?") else "."
+        problem = advice(fault)
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
     return f"`{key[1:]}`: {problem}" if key else problem
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -138,7 +138,10 @@ class Engine:
         attribute, current = old.rule.attribute, View(self.window.total.served, self.labeller)
         if attribute in self._defaulted and attribute not in current.attributes:
             self._defaulted.remove(attribute)  # its default rules come back if it does
-            gone = {each.name: self.evaluators.pop(each.name) for each in default_rules(attribute)}
+            gone = {
+                each.name: self.evaluators.pop(each.name)
+                for each in default_rules(attribute, self.measures)
+            }
             gone[rule] = old
             return [e for n, w in gone.items() for e in endings(n, w.memory, self.window.end)]
         return endings(rule, old.memory, self.window.end)
@@ -175,9 +178,6 @@ class Engine:
             yield pane, served, own
 
     def _watch(self, rule: Rule, memory: EvaluatorState | None) -> None:
-        if rule.settings.change is None:
-            bounds = (each for each in self.measures if each.name == f"{rule.measure.name}_bounds")
-            rule = replace(rule, bounded=next(bounds, None))
         self.evaluators[rule.name] = RuleEvaluator(
             rule, self.labeller, lambda time: View(self.window.since(time), self.labeller), memory
         )
@@ -189,5 +189,5 @@ class Engine:
             room = attribute in self.labeller.declared or len(self._defaulted) < _MOST_DEFAULTED
             if room and attribute not in self._defaulted:
                 self._defaulted.append(attribute)
-                for rule in default_rules(attribute):
+                for rule in default_rules(attribute, self.measures):
                     self._watch(rule, memories.get(rule.name))

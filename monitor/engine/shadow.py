@@ -14,7 +14,7 @@ _REQUESTS = "requests"
 
 class Shadow:
     def __init__(self, settings: Settings, catalog: Catalog | None) -> None:
-        self._engine = Engine(_measuring(settings), catalog)
+        self._engine = Engine(settings.for_measuring(), catalog)
         self._admission = Admission(settings)
         self.with_users: Callable[[Batch], Batch] = lambda batch: batch
         # Each sound reading as it would have been served, with its value as it came in.
@@ -22,7 +22,7 @@ class Shadow:
 
     def adopt(self, settings: Settings, catalog: Catalog | None) -> None:
         state, panes = self._engine.state(), self._engine.window.copy_panes()
-        self._engine = Engine(_measuring(settings), catalog, state, panes)
+        self._engine = Engine(settings.for_measuring(), catalog, state, panes)
         self._admission.settings = settings
 
     def relabel(self, catalog: Catalog) -> None:
@@ -46,15 +46,6 @@ class Shadow:
             if reading.status == "ok" and (before := incoming.get(_key(reading))) is not None
         ]
         return True
-
-
-def _measuring(settings: Settings) -> Settings:
-    """With only the rules that bring measures of their own. What the rest name stays on."""
-    rules = settings.rules or ()
-    measures = {r.metric: None for r in rules if not r.statement} | settings.measures
-    return settings.model_copy(
-        update={"rules": [r for r in rules if r.statement], "measures": measures}
-    )
 
 
 def _key(reading: Reading) -> tuple[object, ...]:

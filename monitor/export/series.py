@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from monitor.metrics.ndcg import QUALITY
+from monitor.metrics.ndkl import DIVERGENCE
 from monitor.metrics.registry import MEASURES
 
 ALL_TRAFFIC = "all"  # the `slice` label of readings that pool every slice
@@ -58,7 +60,7 @@ SUMS = {
     "lists": _counter("lists", "Lists that showed anything.", "slice"),
     "attention": _counter("attention", "Attention on all items.", "slice"),
     "scored_lists": _counter("scored_lists", "Lists with usable scores.", "slice"),
-    "ndcg": _counter("summed_ndcg", "NDCG, summed over those lists.", "slice"),
+    QUALITY.name: _counter("summed_ndcg", "NDCG, summed over those lists.", "slice"),
     "exposure": _counter("exposure", "Attention on the group's items.", *CELL),
     "due_exposure": _counter("due_exposure", "Attention that the group was due.", *CELL),
     "top_count": _counter("top_places", "The group's places in the top.", *CELL),
@@ -68,7 +70,7 @@ SUMS = {
         "scaled_exposure", "The group's attention, scaled to 1 in each scored list.", *CELL
     ),
     "relevance": _counter("relevance", "The group's relevance.", *CELL),
-    "ndkl": _counter("summed_ndkl", "NDKL summed over lists. Add up the groups.", *CELL),
+    DIVERGENCE.name: _counter("summed_ndkl", "NDKL summed over lists. Add up the groups.", *CELL),
     "ndkl_lists": _counter("ndkl_lists", "The lists in that sum. Add up the groups.", *CELL),
 }
 RULES = [

@@ -7,6 +7,7 @@ from monitor.core.lists import Lists
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
+from monitor.metrics.treatment import TREATMENT_PARITY
 from monitor.windows.sum_table import BUCKETS
 from monitor.windows.tallier import Sum
 
@@ -45,6 +46,6 @@ AMORTIZED_UNFAIRNESS = Measure(
     fair_at=0,
     needs_scores=True,
     by_item=True,
-    by_group="treatment_parity",
+    explained_by=TREATMENT_PARITY,
     full_windows=True,
 )

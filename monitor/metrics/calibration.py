@@ -5,7 +5,7 @@ import numpy as np
 from monitor.core.arrays import Floats
 from monitor.core.lists import Lists
 from monitor.metrics.genres import WORST, divergences, genre_profile
-from monitor.metrics.list_mean import list_mean
+from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 
 
@@ -15,9 +15,9 @@ def _values(lists: Lists) -> Floats:
     values = np.full(len(batch), np.nan)
     for index in np.flatnonzero(batch.whole):
         top = genres[batch.offsets[index] :][: int(lists.top_size[index])]
-        if tastes := genre_profile(histories[index], top.tolist()):
-            listed = tastes.counts(tastes.known) / tastes.known.sum()
-            values[index] = divergences(tastes.history, listed).sum()
+        if profile := genre_profile(histories[index], top.tolist()):
+            listed = profile.counts(profile.known) / profile.known.sum()
+            values[index] = divergences(profile.history, listed).sum()
     return values.clip(0, WORST)
 
 
@@ -27,10 +27,12 @@ GENRE_MISCALIBRATION = Measure(
     "0 is a match, and 6.64 means that none of their genres was shown.",
     per="window",
     fair_at=0,
-    **list_mean(
+    fields=("genres", "genre_history"),
+    most=WORST,
+    **ListMean.of_lists(
         "genre_miscalibration",
         _values,
         "`genre_history` on its user, and `genres` on an item of its top",
         WORST,
-    ),
+    ).parts,
 )

@@ -19,4 +19,5 @@ CANDIDATE_SHARE = Measure(
     per="group",
     ratio=_ratio,
     follows_supply=True,
+    background=True,
 )

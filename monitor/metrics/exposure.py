@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.core.arrays import Floats
 from monitor.core.lists import quotient, row_sums
+from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, LISTS, Sums
@@ -58,6 +59,7 @@ EXPOSURE_SHARE = Measure(
     per="group",
     ratio=_share,
     follows_supply=True,
+    target=targets.ATTENTION_WITHIN_LIMITS,
 )
 DUE_SHARE = Measure(
     name="due_share",
@@ -65,6 +67,7 @@ DUE_SHARE = Measure(
     per="group",
     sums=(DUE_EXPOSURE,),
     ratio=_due_share,
+    background=True,
 )
 EXPOSURE_RATIO = Measure(
     name="exposure_ratio",
@@ -75,6 +78,7 @@ EXPOSURE_RATIO = Measure(
     fair_at=1,
     most=None,
     note=shown_only_note,
+    target=targets.DUE_ATTENTION,
 )
 EXPOSURE_PARITY = Measure(
     name="exposure_parity",
@@ -86,4 +90,5 @@ EXPOSURE_PARITY = Measure(
     parity=True,
     fair_at=1,
     note=shown_only_note,
+    target=targets.DUE_ATTENTION,
 )

@@ -46,12 +46,12 @@ def rates(ratio: Ratio, lists: GroupSum, sums: Sums) -> Estimates:
 
 
 def rate_by_group(ratio: Callable[[Sums], Ratio], lists: GroupSum) -> dict[str, Any]:
-    """Fields for a Measure."""
+    """Keyword arguments for a Measure."""
     return {"per": "group", "ratio": ratio, "custom": lambda sums: rates(ratio(sums), lists, sums)}
 
 
 def rate_parity(ratio: Callable[[Sums], Ratio], lists: GroupSum) -> dict[str, Any]:
-    """Fields for a Measure that is the least of the rates over the greatest."""
+    """Keyword arguments for a Measure that is the least of the rates over the greatest."""
 
     def estimate(sums: Sums) -> Estimates:
         parts = rates(ratio(sums), lists, sums)

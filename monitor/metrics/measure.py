@@ -1,52 +1,63 @@
-"""What a measure is made of."""
+"""What a measure declares. The rest of the monitor knows a measure only by these declarations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from monitor.config.section import Section
+from monitor.config.settings import Settings
 from monitor.labels.labeller import Labeller, Owner
 from monitor.metrics.estimate import Estimates, Ratio, estimate_ratio, least_over_greatest
 from monitor.metrics.sums import Sums
+from monitor.metrics.targets import Target
 from monitor.windows.tallier import GroupSum, ItemSum, Sum
-
-_ACRONYMS = ("ndkl", "ndcg")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measure:
+    """A fairness or quality measure: sums taken over lists, and a value computed from them."""
+
     name: str
     summary: str  # for a reader who is no specialist
+    label: str | None = None  # its title, where the name won't do
     per: Literal["group", "attribute", "window"]  # what gets a reading of its own
     of: Owner = "item"  # whose groups and attributes those are
+
+    # What it reads.
+    fields: tuple[str, ...] = ()  # optional fields of an event, which are decoded only on demand
     sums: tuple[Sum | GroupSum | ItemSum, ...] = ()  # beyond the shared ones
+    needs_scores: bool = False
+    by_item: bool = False  # it reads the items' debts, which are sampled past a cap
+
+    # How its value is computed.
     ratio: Callable[[Sums], Ratio] | None = None
     parity: bool = False  # the value is the least of the groups' ratios over the greatest
     custom: Callable[[Sums], Estimates] | None = None  # for a value that is no ratio of sums
+    absent: str | None = None  # why a group has no value, if not that it was due no share
+    note: Callable[[Sums], str | None] = lambda sums: None
+
+    # Its bounds. No value is negative.
+    most: float | None = 1.0  # its greatest possible value; None if it has none
     fair_at: float | None = None
-    most: float | None = 1.0  # its greatest possible value
-    needs_scores: bool = False
-    by_item: bool = False  # it reads the debts, which are sampled past a cap
-    follows_supply: bool = False  # it moves with the group's share of the candidates
-    by_group: str | None = None  # the measure whose groups explain this one, which has none
+    bounds_of: "Measure | None" = None  # the measure whose range over unknown labels this gives
+
+    # How rules, rerankers and reports treat it.
+    target: Target | None = None  # what a reranker should aim at to repair it
     full_windows: bool = False  # rules wait until a whole window has been seen
+    follows_supply: bool = False  # it moves with the group's share of the candidates
+    explained_by: "Measure | None" = None  # a measure by group, where this one has no groups
+    background: bool = False  # it describes the traffic and not the ranker, so summaries omit it
+
+    # Its settings.
+    implied: Callable[[Settings], bool] = lambda settings: False  # whether it is on, unnamed
     options: type[Section] = Section  # what it takes under `measures`
     chosen: Any = None  # those options as the settings give them, once it is switched on
     # Gives the measure for those options. A sum whose meaning they change must change its name.
     configure: Callable[["Measure", Any, Labeller], "Measure"] | None = None
-    label: str | None = None  # for people, where the name won't do
-    absent: str | None = None  # why a group has no value, if not that it was due no share
-    note: Callable[[Sums], str | None] = lambda sums: None
 
     @property
     def title(self) -> str:
-        if self.label or "(" in self.name:
-            return self.label or self.name
-        return (
-            self.name.upper()
-            if self.name in _ACRONYMS
-            else self.name.replace("_", " ").capitalize()
-        )
+        return self.label or self.name.replace("_", " ").capitalize()
 
     @property
     def observed(self) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from monitor.core.arrays import Floats, Ints, kernel
 from monitor.core.attention import discounts
 from monitor.core.lists import Lists
-from monitor.metrics.estimate import Ratio
+from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
 from monitor.windows.tallier import Sum
@@ -39,18 +39,12 @@ def _term(lists: Lists) -> Floats:
 
 QUALITY = Sum("ndcg", _term)
 
-
-def _ratio(sums: Sums) -> Ratio:
-    sums.need_scores()
-    return Ratio((None,), sums[QUALITY][None], sums[SCORED_LISTS][None], sums.count(SCORED_LISTS))
-
-
 NDCG = Measure(
     name="ndcg",
+    label="NDCG",
     summary="The quality of the top by the ranker's scores, over the best possible. 1 is best.",
     per="window",
-    sums=(QUALITY,),
-    ratio=_ratio,
     fair_at=1,
     needs_scores=True,
+    **ListMean(QUALITY, SCORED_LISTS, "no list has scores", Sums.need_scores).parts,
 )

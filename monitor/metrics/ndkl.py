@@ -5,8 +5,9 @@ import numpy as np
 from monitor.core.arrays import Floats, Hashes, Ints, kernel, rows_of
 from monitor.core.attention import discounts
 from monitor.core.lists import Labelled
-from monitor.metrics.estimate import Ratio
-from monitor.metrics.exposure import shown_only_note
+from monitor.metrics import targets
+from monitor.metrics.exposure import EXPOSURE_RATIO, shown_only_note
+from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums
 from monitor.windows.tallier import GroupSum
@@ -79,23 +80,17 @@ def _term(labelled: Labelled) -> Floats:
 
 DIVERGENCE = GroupSum("ndkl", _term)
 COUNTED = GroupSum("ndkl_lists", lambda each: each.spread(each.lists.batch.whole.astype(float)))
-
-
-def _ratio(sums: Sums) -> Ratio:
-    sums.need_whole_lists()
-    sums.need_reference()
-    x, y = (sums[each].sum(axis=0, keepdims=True) for each in (DIVERGENCE, COUNTED))
-    return Ratio((None,), x, y, sums.count(COUNTED), _CEILING)
-
+_LACKING = "no whole list has a labelled item in its top; add labels"
 
 NDKL = Measure(
     name="ndkl",
+    label="NDKL",
     summary="How far single lists stray from the due mix, most of all near the top. Lower is "
     "better, but even a list that alternates two groups scores above 0.",
     per="attribute",
-    sums=(DIVERGENCE, COUNTED),
-    ratio=_ratio,
     most=None,
-    by_group="exposure_ratio",
+    explained_by=EXPOSURE_RATIO,
     note=shown_only_note,
+    target=targets.PREFIX_MIX,
+    **ListMean(DIVERGENCE, COUNTED, _LACKING, Sums.need_reference, _CEILING).parts,
 )

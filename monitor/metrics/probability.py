@@ -38,6 +38,7 @@ def probability_measure(statement: Statement, labeller: Labeller) -> Measure:
     single = len(counted) == 1
     return Measure(
         name=statement.expression,
+        label=statement.expression,
         summary="A probability over the items shown, or the ratio of two.",
         per="window",
         sums=tuple(each for counts in counted for each in counts.sums),

@@ -6,7 +6,16 @@ from monitor.metrics.feedback import clicks, errors, position_bias, ratings
 from monitor.metrics.labels import bounds, changes, corrected
 from monitor.metrics.measure import Measure
 from monitor.metrics.parties import pleased, utility
-from monitor.metrics.rankings import RANKINGS
+from monitor.metrics.rankings import (
+    concentration,
+    discounted,
+    expected_exposure,
+    fair_test,
+    impact,
+    parity_difference,
+    unfair_lists,
+)
+from monitor.metrics.rankings.bounds import BOUND_VIOLATIONS, INFEASIBLE_INDEX
 from monitor.metrics.users import delivery, quality
 
 CORE = (
@@ -26,7 +35,20 @@ CORE = (
 
 # Each is off, and costs nothing, until `measures` or a rule names it.
 FAMILIES: dict[str, tuple[Measure, ...]] = {
-    "Rankings": RANKINGS,
+    "Rankings": (
+        unfair_lists.UNFAIR_LIST_SHARE,
+        discounted.RND,
+        discounted.RKL,
+        discounted.RRD,
+        INFEASIBLE_INDEX,
+        BOUND_VIOLATIONS,
+        fair_test.FAIR_TEST_FAILURES,
+        parity_difference.PARITY_DIFFERENCE,
+        impact.IMPACT_PARITY,
+        expected_exposure.EXPECTED_EXPOSURE_LOSS,
+        concentration.GINI,
+        concentration.COVERAGE,
+    ),
     "Feedback": (
         clicks.CLICK_RATE,
         clicks.CLICK_PARITY,

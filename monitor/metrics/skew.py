@@ -2,10 +2,11 @@
 
 from monitor.core.arrays import Floats
 from monitor.core.lists import Labelled, row_sums
+from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
+from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums
 from monitor.windows.tallier import GroupSum
 
 
@@ -21,12 +22,7 @@ DUE_TOP_COUNT = GroupSum("due_top_count", lambda each: each.due * row_sums(_top_
 
 
 def _ratio(sums: Sums) -> Ratio:
-    sums.need_reference()
-    if sums.shown_only:
-        raise Undefined(
-            "under half of the lists have candidates below the top; log candidates, "
-            "or use a catalogue or fixed shares as the reference"
-        )
+    sums.need_candidates()
     n = sums.count(DEEP_LISTS if sums.by_candidates else LISTS)
     return due_ratio(sums, sums[TOP_COUNT], sums[DUE_TOP_COUNT], n, unit=1.0)
 
@@ -39,6 +35,7 @@ SKEW = Measure(
     ratio=_ratio,
     fair_at=1,
     most=None,
+    target=targets.DUE_PLACES,
 )
 DEMOGRAPHIC_PARITY = Measure(
     name="demographic_parity",
@@ -49,4 +46,5 @@ DEMOGRAPHIC_PARITY = Measure(
     ratio=_ratio,
     parity=True,
     fair_at=1,
+    target=targets.DUE_PLACES,
 )

@@ -136,6 +136,15 @@ class Sums:
         if len(self.groups) < 2:
             raise Undefined(f"only one group of {self.attribute} is present")
 
+    def need_candidates(self) -> None:
+        """For a measure of who reaches the top: a reference that isn't just the top itself."""
+        self.need_reference()
+        if self.shown_only:
+            raise Undefined(
+                "under half of the lists have candidates below the top; log candidates, "
+                "or use a catalogue or fixed shares as the reference"
+            )
+
     def need_scores(self) -> None:
         self.need_whole_lists()
         if not self.count(SCORED_LISTS):

@@ -1,5 +1,6 @@
 """Treatment: a group's attention against its relevance (Singh and Joachims 2018)."""
 
+from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
@@ -29,4 +30,5 @@ TREATMENT_PARITY = Measure(
     fair_at=1,
     needs_scores=True,
     note=shown_only_note,
+    target=targets.ATTENTION_BY_RELEVANCE,
 )

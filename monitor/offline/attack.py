@@ -9,7 +9,7 @@ from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
 from monitor.engine.engine import Engine
-from monitor.metrics.exposure import EXPOSURE_RATIO, EXPOSURE_SHARE
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_RATIO, EXPOSURE_SHARE
 from monitor.metrics.ndcg import NDCG
 from monitor.metrics.skew import SKEW
 from monitor.metrics.sums import SCORED_LISTS
@@ -106,7 +106,7 @@ def _reranker(engine: Engine, attribute: str) -> OnlineReranker:
         for rule in (evaluator.rule for evaluator in engine.evaluators.values())
         if rule.rerank and rule.rerank.algorithm.by_group and rule.attribute in (None, attribute)
     )
-    parity = RuleSettings(name="parity", metric="exposure_parity", below=0.8, rerank=Remedy())
+    parity = RuleSettings(name="parity", metric=EXPOSURE_PARITY.name, below=0.8, rerank=Remedy())
     rule = next(rules, parity).model_copy(update={"slice": {}})
     settings = engine.settings.model_copy(update={"rules": [rule]})
     reranker = build_reranker(settings, engine.labeller.catalog)

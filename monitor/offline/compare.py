@@ -41,10 +41,7 @@ def compare(
     if not all(field and value for ((field, value),) in contexts):
         raise InputError("--slice: name the field and its value, as in model=v12.")
     fields = list(dict.fromkeys(field for ((field, _),) in contexts))
-    rules = [
-        rule.model_copy(update={"slice": None}) for rule in settings.rules or () if rule.statement
-    ]
-    settings = settings.model_copy(update={"slices": fields, "rules": rules})
+    settings = settings.for_measuring().model_copy(update={"slices": fields})
     engine = Engine(settings, read_catalog(settings))
     views, rejected = [], 0
     for selection in logs:

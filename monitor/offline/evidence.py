@@ -11,6 +11,8 @@ from monitor.core.lists import Lists
 from monitor.core.times import format_time
 from monitor.engine.engine import ClosedWindow, Engine
 from monitor.engine.history import ReadingHistory
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
+from monitor.metrics.ndcg import NDCG
 from monitor.offline.replay import Progress, Replay
 from monitor.offline.tradeoff import tradeoff
 from monitor.report.evidence import Evidence, Items, ItemShare
@@ -46,7 +48,7 @@ class Recorder:
             (name, *cell, finding.direction): finding
             for name, evaluator in engine.evaluators.items()
             for cell, finding in evaluator.memory.verdict.findings.items()
-            if evaluator.rule.measure.name == "exposure_share"
+            if evaluator.rule.measure.name == EXPOSURE_SHARE.name
             and finding.start
             and not finding.slice
         }
@@ -59,7 +61,7 @@ def gather(
     log: Log, engine: Engine, result: Replay, recorder: Recorder, public: bool, progress: Progress
 ) -> Evidence:
     sums, sample, done = ItemSums(np.zeros((0, 3), np.int64)), list[Batch](), 0
-    scored = 2 * next(r.n for r in result.overall if r.metric == "ndcg") >= log.accepted
+    scored = 2 * next(r.n for r in result.overall if r.metric == NDCG.name) >= log.accepted
     stride = ceil(log.accepted / _SAMPLE)
     for batch in log.batches():
         lists = Lists(batch, engine.settings.weighting)
@@ -70,7 +72,7 @@ def gather(
         sums.add(np.column_stack([batch.item.view(np.int64), *fixed]))
         sample.append(batch.take(np.arange(-done % stride, len(batch), stride)))
         progress("Writing the report", (done := done + len(batch)) / log.accepted)
-    parities = [r for r in result.overall if r.metric == "exposure_parity" and not r.slice]
+    parities = [r for r in result.overall if r.metric == EXPOSURE_PARITY.name and not r.slice]
     worst = min(
         (r for r in parities if r.value is not None), key=lambda r: r.high or 0, default=None
     )

@@ -9,6 +9,7 @@ import yaml
 from pydantic import SecretStr
 
 from monitor.core.times import format_duration, format_time
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
 from monitor.offline.init import Choice
 
 _PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][a-z0-9_]*", re.I)
@@ -122,8 +123,8 @@ def _rules(choice: Choice) -> Iterator[str]:
     yield "rules: []" if choice.log.timeless else "rules:"
     shift = f"change: 0.04, baseline: {format_duration(choice.baseline)}"
     for name, (_, reference) in () if choice.log.timeless else choice.attributes.items():
-        kinds = [("parity", "exposure_parity", "below: 0.8")] if reference else []
-        for kind, metric, limit in [*kinds, ("shift", "exposure_share", shift)]:
+        kinds = [("parity", EXPOSURE_PARITY.name, "below: 0.8")] if reference else []
+        for kind, metric, limit in [*kinds, ("shift", EXPOSURE_SHARE.name, shift)]:
             yield f"  - name: {_text(f'{name}_{kind}')}"
             yield f"    metric: {metric}"
             yield f"    attribute: {_text(name)}"

@@ -6,6 +6,8 @@ from monitor.config.rules import Remedy, RuleSettings
 from monitor.core.batch import Batch
 from monitor.core.lists import Lists
 from monitor.engine.engine import Engine
+from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
+from monitor.metrics.exposure import EXPOSURE_PARITY
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.report.evidence import Outcome, Tradeoff
@@ -20,9 +22,9 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
     attribute. Gives the reason if it can't be had."""
     if not Lists(sample, engine.settings.weighting).scored.any():
         return "reranking needs whole lists with scores, and the log has none"
-    fitting = RuleSettings(name="r", metric="amortized_unfairness", above=0, rerank=Remedy())
+    fitting = RuleSettings(name="r", metric=AMORTIZED_UNFAIRNESS.name, above=0, rerank=Remedy())
     if attribute:
-        fitting = RuleSettings(name="r", metric="exposure_parity", below=1, rerank=Remedy())
+        fitting = RuleSettings(name="r", metric=EXPOSURE_PARITY.name, below=1, rerank=Remedy())
     chosen = next((rule for rule in engine.settings.rules or () if rule.rerank), fitting)
     outcomes = []
     for floor in (None, *FLOORS):

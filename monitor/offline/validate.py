@@ -143,7 +143,7 @@ def _for_judging(settings: Settings) -> Settings:
 def _for_measuring(settings: Settings) -> Settings:
     """Only the whole log's readings are wanted, so few windows will do."""
     window = WindowSettings.model_validate({"size": "1d", "step": "1d"})
-    return settings.model_copy(update={"rules": [], "window": window})
+    return settings.for_measuring().model_copy(update={"window": window})
 
 
 def _spread(counts: Counter[int]) -> dict[str, int]:

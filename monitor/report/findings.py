@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_RATIO
+from monitor.metrics.unknown import UNKNOWN_SHARE
 from monitor.report.evidence import Evidence
 from monitor.report.pages import when
 
@@ -27,12 +30,12 @@ def findings(evidence: Evidence) -> list[Sentences]:
 
 
 def _attribute(evidence: Evidence, name: str) -> Iterator[Sentences]:
-    parity = evidence.reading("exposure_parity", name)
+    parity = evidence.reading(EXPOSURE_PARITY.name, name)
     if parity is None or parity.value is None or parity.low is None or parity.high is None:
         reason = parity.reason if parity else "no data"
         yield "cant_measure", f"Attention by {name} couldn't be judged.", f"The reason: {reason}."
         return
-    ratios = [r for r in evidence.overall if (r.metric, r.attribute) == ("exposure_ratio", name)]
+    ratios = [r for r in evidence.overall if (r.metric, r.attribute) == (EXPOSURE_RATIO.name, name)]
     ratios = sorted(
         (r for r in ratios if not r.slice and r.value is not None), key=lambda r: r.value or 0
     )
@@ -59,7 +62,7 @@ def _attribute(evidence: Evidence, name: str) -> Iterator[Sentences]:
     else:
         text += "So the data can't tell whether it is above or below 80%, a common rule of thumb."
         yield "cant_measure", f"The gap by {name} may be chance.", text + note
-    unknown = evidence.reading("unknown_share", name)
+    unknown = evidence.reading(UNKNOWN_SHARE.name, name)
     if unknown and (unknown.value or 0) >= _NOTABLE_UNKNOWN:
         headline = f"{unknown.value:.0%} of attention went to items with no known {name}."
         yield "cant_measure", headline, "The figures by group can't see those items."
@@ -104,7 +107,7 @@ def _rules(evidence: Evidence) -> Iterator[Sentences]:
 
 
 def _items(evidence: Evidence) -> Iterator[Sentences]:
-    amortized, items = evidence.reading("amortized_unfairness"), evidence.items
+    amortized, items = evidence.reading(AMORTIZED_UNFAIRNESS.name), evidence.items
     if amortized and amortized.value is not None:
         yield (
             "learning",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.core.reading import Reading, slice_text
-from monitor.metrics.registry import OPTIONAL
+from monitor.metrics.registry import CORE, OPTIONAL
 from monitor.report import plot
 
 
@@ -22,6 +22,7 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.globals.update(canvas=plot, slice_text=slice_text)
+TEMPLATES.globals.update({each.name.upper(): each.name for each in CORE})  # as the code names them
 TEMPLATES.filters.update(
     count=lambda number: f"{number:,}",
     percent=lambda share: f"{share:.1%}",

@@ -5,12 +5,12 @@ from itertools import groupby
 
 from monitor.core.reading import Reading
 from monitor.engine.history import Key, WindowReadings
+from monitor.metrics.candidates import CANDIDATE_SHARE
 from monitor.metrics.measure import Measure
 from monitor.report.plot import Line, Plot, Point
 from monitor.rules.alerts import RuleStatus
 
 MOST_GROUPS = 8  # in one plot
-_BACKGROUND = ("due_share", "candidate_share")  # plotted only if a rule watches them
 
 
 def timelines(
@@ -23,7 +23,7 @@ def timelines(
     for attribute in sorted({key[1] for key in keys}, key=lambda name: (name is None, name)):
         for measure in measures:
             groups = [key for key in keys if key[:2] == (measure.name, attribute)]
-            if groups and (measure.name not in _BACKGROUND or measure.name in watched):
+            if groups and (not measure.background or measure.name in watched):
                 plots.setdefault(attribute, []).append(_plot(moments, measure, groups, rules))
     return plots
 
@@ -66,7 +66,7 @@ def _plot(
 
 
 def _size(moments: Sequence[WindowReadings], key: Key) -> float:
-    shares = (moment.served.get(("candidate_share", *key[1:])) for moment in moments)
+    shares = (moment.served.get((CANDIDATE_SHARE.name, *key[1:])) for moment in moments)
     return sum(share.value or 0 for share in shares if share)
 
 

@@ -89,6 +89,7 @@ class Algorithm:
     arrange: Callable[[Problem], Proposal]  # the algorithm itself, on a top that the list fills
     # Adds what it reads of one list's optional fields, or gives None if the list lacks them.
     build_problem: Callable[[Problem, Lists, int], Problem | None] | None = None
+    fields: tuple[str, ...] = ()  # those optional fields
     by_group: bool = True
     amortised: bool = False  # it reads a ledger
     by_prefix: bool = False  # it bounds whole counts, which leaves the first position open

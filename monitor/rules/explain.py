@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from monitor.core.batch import Context
 from monitor.core.reading import slice_text
-from monitor.metrics.registry import MEASURES
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Contribution, Explanation, Finding
@@ -84,11 +83,11 @@ def _groups(
     even = (rule.measure.fair_at or 0.0) if rule.measure.per == "group" else 1.0
     found = []
     for attribute in attributes:
-        if rule.measure.by_group:  # a measure without groups borrows the nearest one's
+        if rule.measure.explained_by:
             now, then = {}, {}
             with suppress(Undefined):
                 sums = view.sums(tuple(lead.slice.items()), attribute)
-                now = parts(MEASURES[rule.measure.by_group], sums)
+                now = parts(rule.measure.explained_by, sums)
         for group, part in now.items():
             if group is not None:
                 fair = part.supply / part.y if rule.measure.fair_at is None else even

@@ -1,6 +1,6 @@
 """Rules, checked against the measures and rerankers that they name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -10,6 +10,7 @@ from monitor.core.errors import InputError
 from monitor.core.labels import USER, normalise
 from monitor.labels.labeller import Labeller
 from monitor.metrics.active import active_measures
+from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
 from monitor.metrics.measure import Measure
 from monitor.metrics.probability import probability_measure
 from monitor.metrics.registry import MEASURES
@@ -49,12 +50,14 @@ class Rule:
                     yield attribute, slice_
 
 
-def default_rules(attribute: str) -> list[Rule]:
-    settings = (
-        RuleSettings(name=f"{attribute}_parity", metric="exposure_parity", below=0.8),
-        RuleSettings(name=f"{attribute}_shift", metric="exposure_share", change=0.04),
-    )
-    return [Rule(each, MEASURES[str(each.metric)], attribute) for each in settings]
+def default_rules(attribute: str, active: Collection[Measure]) -> list[Rule]:
+    """The rules for an attribute where the settings have none."""
+    parity = RuleSettings(name=f"{attribute}_parity", metric=EXPOSURE_PARITY.name, below=0.8)
+    shift = RuleSettings(name=f"{attribute}_shift", metric=EXPOSURE_SHARE.name, change=0.04)
+    return [
+        Rule(parity, EXPOSURE_PARITY, attribute, bounded=_bounds(EXPOSURE_PARITY, active)),
+        Rule(shift, EXPOSURE_SHARE, attribute),
+    ]
 
 
 def configured_rules(labeller: Labeller) -> list[Rule]:
@@ -82,8 +85,13 @@ def configured_rules(labeller: Labeller) -> list[Rule]:
             algorithm = pair(key, settings, measure.fair_at, attribute, labeller)
             remedy = with_defaults(settings, algorithm)
             rerank = RerankRule(settings, measure, attribute, slice_, algorithm, remedy)
-        rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank)
+        bounded = None if settings.change else _bounds(measure, active.values())
+        rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank, bounded)
     return list(rules.values())
+
+
+def _bounds(measure: Measure, active: Collection[Measure]) -> Measure | None:
+    return next((m for m in active if m.bounds_of and m.bounds_of.name == measure.name), None)
 
 
 def _unknown(key: str, name: str, known: Iterable[str]) -> InputError:

@@ -69,6 +69,14 @@ def test_no_split_order_or_trip_through_the_journal_changes_a_reading(family):
     assert readings_of(engine, decode_pane(encode_pane(total(engine, *parts)))) == whole
 
 
+def test_each_declares_the_fields_that_it_reads(family):
+    events = events_of(family, 0)
+    together = measure(events, **settings_of(family)).all
+    for name, options in family.OPTIONS.items():
+        alone = measure(events, **settings_of(family, measures={name: options})).all
+        assert values(alone, name) == values(together, name), name
+
+
 def test_no_data_is_undefined(family):
     readings = measure([], **settings_of(family, attributes=["g"])).all
     assert {r.metric for r in readings} >= set(family.OPTIONS)

@@ -93,6 +93,7 @@ CLICK_RATE = Measure(
     summary="The part of the group's items in the top that were clicked.",
     sums=_BY_ITEM.sums,
     note=unplaced_note,
+    fields=("click",),
     **rate_by_group(_BY_ITEM.ratio, _BY_ITEM.lists),
 )
 CLICK_PARITY = Measure(
@@ -100,6 +101,7 @@ CLICK_PARITY = Measure(
     summary="The lowest click rate of a group of items over the highest. 1 is even.",
     sums=_BY_ITEM.sums,
     note=unplaced_note,
+    fields=("click",),
     **rate_parity(_BY_ITEM.ratio, _BY_ITEM.lists),
 )
 OBSERVED_IMPACT_PARITY = Measure(
@@ -108,5 +110,6 @@ OBSERVED_IMPACT_PARITY = Measure(
     sums=(_SCORED_CLICKS, _RELEVANCE, _LISTS, UNPLACED),
     needs_scores=True,
     note=unplaced_note,
+    fields=("click",),
     **rate_parity(_impact, _LISTS),
 )

@@ -80,19 +80,20 @@ def _error_rate(kind: str, threshold: float) -> dict[str, Any]:
             x, y = _at_least_none(sums[raised] - x), _at_least_none(sums[_SHOWN] - y)
         return Ratio(sums.groups, x, y, sums.count(_LISTS), unit=1.0)
 
-    fields = (rate_parity if kind == "found" else rate_by_group)(ratio, _LISTS)
-    return fields | {"sums": (_CLICKS, _SHOWN, _LISTS, hits, raised, UNPLACED)}
+    parts = (rate_parity if kind == "found" else rate_by_group)(ratio, _LISTS)
+    return parts | {"sums": (_CLICKS, _SHOWN, _LISTS, hits, raised, UNPLACED)}
 
 
 def _by_threshold(kind: str, name: str, summary: str) -> Measure:
-    fields = partial(_error_rate, kind)
+    parts = partial(_error_rate, kind)
     return Measure(
         name=name,
         summary=summary,
+        fields=("click",),
         options=ThresholdOptions,
-        configure=lambda measure, options, _: replace(measure, **fields(options.threshold)),
+        configure=lambda measure, options, _: replace(measure, **parts(options.threshold)),
         note=unplaced_note,
-        **fields(ThresholdOptions().threshold),
+        **parts(ThresholdOptions().threshold),
     )
 
 
@@ -129,5 +130,6 @@ SCORE_CALIBRATION = Measure(
     fair_at=1,
     most=None,
     note=unplaced_note,
+    fields=("click",),
     **rate_by_group(_calibration, _LISTS),
 )

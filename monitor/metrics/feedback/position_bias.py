@@ -89,4 +89,5 @@ POSITION_BIAS = Measure(
     options=PositionBiasOptions,
     configure=_configure,
     note=lambda sums: "; ".join(filter(None, (_CONFOUNDED, unplaced_note(sums)))),
+    fields=("click",),
 )

@@ -11,8 +11,14 @@ from monitor.core.arrays import Floats
 from monitor.core.lists import Labelled, Lists, quotient, row_sums
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.estimate import least_over_greatest as parity_of
-from monitor.metrics.exposure import shown_only_note
+from monitor.metrics.exposure import (
+    EXPOSURE_PARITY,
+    EXPOSURE_RATIO,
+    EXPOSURE_SHARE,
+    shown_only_note,
+)
 from monitor.metrics.measure import Measure
+from monitor.metrics.skew import DEMOGRAPHIC_PARITY, SKEW
 from monitor.metrics.sums import Sums, Undefined
 from monitor.windows.tallier import GroupSum, Sum
 
@@ -130,12 +136,7 @@ def _exposure_ratios(sums: Sums) -> Estimates:
 
 
 def _skews(sums: Sums) -> Estimates:
-    sums.need_reference()
-    if sums.shown_only:
-        raise Undefined(
-            "under half of the lists have candidates below the top; log candidates, "
-            "or use a catalogue or fixed shares as the reference"
-        )
+    sums.need_candidates()
     return _ratios(sums, _DEEP_PLACES if sums.by_candidates else _PLACES, 1.0)
 
 
@@ -173,6 +174,7 @@ EXPOSURE_SHARE_BOUNDS = Measure(
     sums=(_COUNTED, _ATTENTION.whole, _ATTENTION.got),
     custom=_shares,
     note=_note,
+    bounds_of=EXPOSURE_SHARE,
 )
 EXPOSURE_RATIO_BOUNDS = Measure(
     name="exposure_ratio_bounds",
@@ -183,6 +185,7 @@ EXPOSURE_RATIO_BOUNDS = Measure(
     fair_at=1,
     most=None,
     note=_exposure_note,
+    bounds_of=EXPOSURE_RATIO,
 )
 EXPOSURE_PARITY_BOUNDS = Measure(
     name="exposure_parity_bounds",
@@ -191,8 +194,9 @@ EXPOSURE_PARITY_BOUNDS = Measure(
     sums=_ATTENTION.sums,
     custom=partial(_parity, _exposure_ratios),
     fair_at=1,
-    by_group="exposure_ratio",
+    explained_by=EXPOSURE_RATIO,
     note=_exposure_note,
+    bounds_of=EXPOSURE_PARITY,
 )
 SKEW_BOUNDS = Measure(
     name="skew_bounds",
@@ -203,6 +207,7 @@ SKEW_BOUNDS = Measure(
     fair_at=1,
     most=None,
     note=_note,
+    bounds_of=SKEW,
 )
 DEMOGRAPHIC_PARITY_BOUNDS = Measure(
     name="demographic_parity_bounds",
@@ -211,6 +216,7 @@ DEMOGRAPHIC_PARITY_BOUNDS = Measure(
     sums=SKEW_BOUNDS.sums,
     custom=partial(_parity, _skews),
     fair_at=1,
-    by_group="skew",
+    explained_by=SKEW,
     note=_note,
+    bounds_of=DEMOGRAPHIC_PARITY,
 )

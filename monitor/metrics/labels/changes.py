@@ -121,6 +121,7 @@ LABEL_INFLOW = Measure(
     configure=partial(_configure, True),
     absent="no item is in the group now",
     fair_at=0,
+    fields=("previous_groups",),
 )
 LABEL_OUTFLOW = Measure(
     name="label_outflow",
@@ -129,4 +130,5 @@ LABEL_OUTFLOW = Measure(
     configure=partial(_configure, False),
     absent="no item was in the group before",
     fair_at=0,
+    fields=("previous_groups",),
 )

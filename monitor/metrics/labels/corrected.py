@@ -11,6 +11,7 @@ from math import sqrt
 import numpy as np
 
 from monitor.config.confusion import Confusion
+from monitor.config.settings import Settings
 from monitor.core.arrays import Floats
 from monitor.core.errors import InputError
 from monitor.core.lists import Lists, quotient
@@ -215,6 +216,10 @@ def _configure(
     return replace(measure, sums=sums, custom=partial(read, labeller))
 
 
+def _has_matrix(settings: Settings) -> bool:
+    return any(attribute.confusion for attribute in settings.attributes.values())
+
+
 def _note(sums: Sums) -> str:
     return "it assumes that, within a true group, a wrong label has no bearing on attention"
 
@@ -226,6 +231,7 @@ CORRECTED_EXPOSURE_SHARE = Measure(
     configure=partial(_configure, _shares),
     absent=_NO_ROW,
     note=_note,
+    implied=_has_matrix,
 )
 CORRECTED_EXPOSURE_RATIO = Measure(
     name="corrected_exposure_ratio",
@@ -237,6 +243,7 @@ CORRECTED_EXPOSURE_RATIO = Measure(
     fair_at=1,
     most=None,
     note=_note,
+    implied=_has_matrix,
 )
 CORRECTED_EXPOSURE_PARITY = Measure(
     name="corrected_exposure_parity",
@@ -246,4 +253,5 @@ CORRECTED_EXPOSURE_PARITY = Measure(
     configure=partial(_configure, _parity),
     fair_at=1,
     note=_note,
+    implied=_has_matrix,
 )

@@ -7,8 +7,8 @@ import numpy as np
 
 from monitor.core.arrays import Floats
 from monitor.core.lists import Lists
-from monitor.metrics.list_mean import list_mean
-from monitor.metrics.parties.party import Party, party_of
+from monitor.metrics.list_mean import ListMean
+from monitor.metrics.parties.party import PARTY_FIELDS, SERIES_FIELDS, Party, party_of
 
 _NEEDS = (
     "candidates below its top, and on every item `member_scores` of 0 or more from the same two "
@@ -19,7 +19,7 @@ _NEEDS = (
 def party_mean(
     name: str, value: Callable[[Party, int], Any], series: bool = False
 ) -> dict[str, Any]:
-    """Fields for a Measure. `value` gives a number for a party and the size of its top."""
+    """Keyword arguments for a Measure. `value` takes a party and the size of its top."""
 
     def values(lists: Lists) -> Floats:
         found = np.full(len(lists.batch), np.nan)
@@ -30,6 +30,6 @@ def party_mean(
                 found[index] = value(party, int(lists.top_size[index]))
         return found.clip(0, 1)
 
-    return list_mean(
-        name, values, f"`earlier_rounds` of its members, {_NEEDS}" if series else _NEEDS
-    )
+    needs = f"`earlier_rounds` of its members, {_NEEDS}" if series else _NEEDS
+    fields = SERIES_FIELDS if series else PARTY_FIELDS
+    return {"fields": fields, **ListMean.of_lists(name, values, needs).parts}

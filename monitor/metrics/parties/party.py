@@ -14,6 +14,9 @@ from monitor.core.arrays import Bools, Floats
 from monitor.core.lists import Lists
 from monitor.core.values import ByMember
 
+PARTY_FIELDS = ("member_scores",)
+SERIES_FIELDS = (*PARTY_FIELDS, "earlier_rounds")
+
 # Of the members' utilities, which lie along the last axis. A party that gets nothing scores 0 on
 # the two ratios, where they would be 0 / 0.
 FAIRNESS: dict[str, Callable[[Floats], Floats]] = {

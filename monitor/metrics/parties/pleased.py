@@ -10,7 +10,7 @@ from monitor.metrics.parties.mean import party_mean
 from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
 
 
-def _fields(name: str, options: Proportionality) -> dict[str, Any]:
+def _parts(name: str, options: Proportionality) -> dict[str, Any]:
     def share(party: Party, top: int) -> float:
         return float((options.pleases(party)[:top].sum(axis=0) >= options.m).mean())
 
@@ -22,7 +22,7 @@ def _configure(measure: Measure, options: Proportionality, labeller: Labeller) -
         raise InputError(
             f"measures.{measure.name}.m: a top of {k} can't hold {options.m} items. Lower it."
         )
-    return replace(measure, **_fields(measure.name, options))
+    return replace(measure, **_parts(measure.name, options))
 
 
 PROPORTIONALITY = Measure(
@@ -33,7 +33,7 @@ PROPORTIONALITY = Measure(
     fair_at=1,
     options=Proportionality,
     configure=_configure,
-    **_fields("party_proportionality", Proportionality()),
+    **_parts("party_proportionality", Proportionality()),
 )
 ENVY_FREENESS = Measure(
     name="party_envy_freeness",
@@ -44,5 +44,5 @@ ENVY_FREENESS = Measure(
     fair_at=1,
     options=EnvyFreeness,
     configure=_configure,
-    **_fields("party_envy_freeness", EnvyFreeness()),
+    **_parts("party_envy_freeness", EnvyFreeness()),
 )

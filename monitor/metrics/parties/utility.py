@@ -11,8 +11,8 @@ from monitor.metrics.parties.party import FAIRNESS
 
 
 def _fairness(name: str, summary: str, label: str | None = None) -> Measure:
-    fields = party_mean(name, lambda party, top: FAIRNESS[name](party.utilities(top)))
-    return Measure(name=name, summary=summary, label=label, per="window", fair_at=1, **fields)
+    parts = party_mean(name, lambda party, top: FAIRNESS[name](party.utilities(top)))
+    return Measure(name=name, summary=summary, label=label, per="window", fair_at=1, **parts)
 
 
 WELFARE = Measure(

@@ -1,6 +1,7 @@
 """Prefixes that break a bound on a group's count: the infeasible index (Geyik et al. 2019), and
 bound violations (Celis et al. 2018)."""
 
+from dataclasses import replace
 from functools import partial
 from math import fsum
 from typing import Annotated, Self
@@ -13,9 +14,10 @@ from monitor.core.errors import InputError
 from monitor.core.labels import normalise
 from monitor.core.lists import Labelled
 from monitor.labels.labeller import Labeller
-from monitor.metrics.exposure import shown_only_note
+from monitor.metrics import targets
+from monitor.metrics.exposure import EXPOSURE_RATIO, shown_only_note
+from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
-from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums, Undefined
 
@@ -47,13 +49,13 @@ class Bounds(Section):
         return self
 
 
-def _infeasible(labelled: Labelled) -> Judged:
+def _infeasible(labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled)
     short = prefixes.under(labelled.due[prefixes.owner]).any(axis=1, keepdims=True)
     return prefixes.by_list(np.asarray(short)), prefixes.sizes[:, None] > 0
 
 
-def _violated(bounds: Bounds, labelled: Labelled) -> Judged:
+def _violated(bounds: Bounds, labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled)
     least = most = labelled.due[prefixes.owner]
     if bounds.at_least or bounds.at_most:
@@ -107,7 +109,13 @@ def _configure_violations(measure: Measure, bounds: Bounds, labeller: Labeller) 
 
     key = f"{measure.name} {bounds.at_least} {bounds.at_most} {sorted(set(bounds.prefixes))}"
     lacking = "no whole list has enough labelled items in its top; add labels, or lower `prefixes`"
-    return ListMean(key, partial(_violated, bounds), lacking, need).fitted(measure)
+    mean = ListMean.of_labelled(key, partial(_violated, bounds), lacking, need)
+    return replace(measure, **mean.parts)
+
+
+def _configure_index(measure: Measure, _: object, labeller: Labeller) -> Measure:
+    mean = ListMean.of_labelled(measure.name, _infeasible, _LACKING, ceiling=labeller.settings.k)
+    return replace(measure, **mean.parts)
 
 
 INFEASIBLE_INDEX = Measure(
@@ -117,11 +125,10 @@ INFEASIBLE_INDEX = Measure(
     per="attribute",
     fair_at=0,
     most=None,
-    by_group="exposure_ratio",
+    explained_by=EXPOSURE_RATIO,
     note=shown_only_note,
-    configure=lambda measure, _, labeller: ListMean(
-        measure.name, _infeasible, _LACKING, ceiling=labeller.settings.k
-    ).fitted(measure),
+    configure=_configure_index,
+    target=targets.PREFIX_FLOORS,
 )
 BOUND_VIOLATIONS = Measure(
     name="bound_violations",
@@ -129,7 +136,8 @@ BOUND_VIOLATIONS = Measure(
     "its bounds allow.",
     per="attribute",
     fair_at=0,
-    by_group="exposure_ratio",
+    explained_by=EXPOSURE_RATIO,
     options=Bounds,
     configure=_configure_violations,
+    target=targets.PREFIX_BOUNDS,
 )

@@ -2,6 +2,7 @@
 (Yang and Stoyanovich 2017)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from math import log2
 from typing import Annotated
@@ -14,8 +15,8 @@ from monitor.config.section import Section
 from monitor.core.arrays import Floats
 from monitor.core.lists import Labelled, quotient
 from monitor.labels.labeller import Labeller
+from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
-from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums
 
@@ -59,7 +60,7 @@ def maximum(term: Term, step: int, size: int, members: int) -> float:
     return float(best.max())
 
 
-def _judge(term: Term, step: int, labelled: Labelled) -> Judged:
+def _values(term: Term, step: int, labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled, below_top=True)
     cuts = np.flatnonzero(prefixes.length % step == 0)
     ends = prefixes.last[cuts]
@@ -84,8 +85,9 @@ def _measure(name: str, label: str, term: Term, summary: str) -> Measure:
             f"no list has two groups and more than {options.step} labelled items; "
             f"log candidates, or lower measures.{name}.step"
         )
-        judge = partial(_judge, term, options.step)
-        return ListMean(f"{name} {options.step}", judge, lacking, Sums.need_labels).fitted(measure)
+        key, values = f"{name} {options.step}", partial(_values, term, options.step)
+        mean = ListMean.of_labelled(key, values, lacking, Sums.need_labels, per_group=True)
+        return replace(measure, **mean.parts)
 
     return Measure(
         name=name,

@@ -12,10 +12,11 @@ from monitor.config.section import Section
 from monitor.core.errors import InputError
 from monitor.core.lists import Labelled
 from monitor.labels.labeller import Labeller
+from monitor.metrics import targets
 from monitor.metrics.exposure import shown_only_note
+from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.fair_table import ALPHA, DEEPEST, corrected_table
-from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 
 _STEPS = 1000  # shares are rounded as the reranker rounds them, so that their tables are shared
@@ -25,7 +26,7 @@ class FairTestOptions(Section):
     alpha: Annotated[float, Field(gt=0, le=0.5)] = ALPHA
 
 
-def _judge(alpha: float, labelled: Labelled) -> Judged:
+def _failed(alpha: float, labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled)
     places = np.floor(prefixes.mass + EXACT).astype(np.int64)
     lengths = np.zeros(len(prefixes.sizes), np.int64)
@@ -53,9 +54,9 @@ def _configure(measure: Measure, options: FairTestOptions, labeller: Labeller) -
             f"{k}. Lower k, or use infeasible_index."
         )
     lacking = "no list has enough labelled items in its top to fail; add labels, or raise k"
-    judge = partial(_judge, options.alpha)
-    measure = replace(measure, fair_at=options.alpha)
-    return ListMean(f"{measure.name} {options.alpha}", judge, lacking).fitted(measure)
+    key, values = f"{measure.name} {options.alpha}", partial(_failed, options.alpha)
+    mean = ListMean.of_labelled(key, values, lacking, per_group=True)
+    return replace(measure, fair_at=options.alpha, **mean.parts)
 
 
 FAIR_TEST_FAILURES = Measure(
@@ -68,4 +69,5 @@ FAIR_TEST_FAILURES = Measure(
     note=shown_only_note,
     options=FairTestOptions,
     configure=_configure,
+    target=targets.PREFIX_FLOORS,
 )

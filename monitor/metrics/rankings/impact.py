@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.core.arrays import Floats
 from monitor.core.lists import Lists
+from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
@@ -44,4 +45,5 @@ IMPACT_PARITY = Measure(
     fair_at=1,
     needs_scores=True,
     note=shown_only_note,
+    target=targets.IMPACT_BY_RELEVANCE,
 )

@@ -2,8 +2,10 @@
 
 from monitor.core.arrays import Bools
 from monitor.core.lists import Lists
+from monitor.metrics import targets
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
+from monitor.metrics.skew import SKEW
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
 from monitor.windows.tallier import GroupSum, Sum
 
@@ -47,5 +49,6 @@ PARITY_DIFFERENCE = Measure(
     sums=(CHOOSING, CHOSEN, ELIGIBLE),
     custom=_estimate,
     fair_at=1,
-    by_group="skew",
+    explained_by=SKEW,
+    target=targets.PLACES_BY_CANDIDATES,
 )

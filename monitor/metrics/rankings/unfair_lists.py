@@ -1,5 +1,6 @@
 """The share of single lists that are unfair to a group, which pooled measures hide."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -9,39 +10,32 @@ from pydantic import Field
 from monitor.config.section import Section
 from monitor.core.lists import Labelled, row_sums
 from monitor.labels.labeller import Labeller
+from monitor.metrics import targets
+from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
-from monitor.metrics.rankings.list_mean import Judged, ListMean
 from monitor.metrics.rankings.prefixes import EXACT
-from monitor.metrics.sums import Sums, Undefined
+from monitor.metrics.sums import Sums
 
 
 class UnfairListsOptions(Section):
     ratio: Annotated[float, Field(ge=0, le=1)] = 0.5  # of its due places; so few or fewer is unfair
 
 
-def _judge(ratio: float, labelled: Labelled) -> Judged:
+def _unfair(ratio: float, labelled: Labelled) -> ListValues:
     lists, places = labelled.lists, labelled.top_count
     due = labelled.due * row_sums(places)
     attainable = np.floor(due + EXACT)
     # A list that is all top matches its own candidates by construction, so it proves nothing.
-    telling = lists.batch.whole & (lists.has_candidates | (labelled.reference is not None))
+    informative = lists.batch.whole & (lists.has_candidates | (labelled.reference is not None))
     unfair = (places <= ratio * due + EXACT) & (places + EXACT < attainable)
-    return unfair, (attainable > 0) & telling[:, None]
-
-
-def _need(sums: Sums) -> None:
-    sums.need_reference()
-    if sums.shown_only:
-        raise Undefined(
-            "under half of the lists have candidates below the top; log candidates, "
-            "or use a catalogue or fixed shares as the reference"
-        )
+    return unfair, (attainable > 0) & informative[:, None]
 
 
 def _configure(measure: Measure, options: UnfairListsOptions, labeller: Labeller) -> Measure:
     lacking = "no group is due a whole place in any list's top; raise k"
-    judge = partial(_judge, options.ratio)
-    return ListMean(f"{measure.name} {options.ratio}", judge, lacking, _need).fitted(measure)
+    key, values = f"{measure.name} {options.ratio}", partial(_unfair, options.ratio)
+    mean = ListMean.of_labelled(key, values, lacking, Sums.need_candidates, per_group=True)
+    return replace(measure, **mean.parts)
 
 
 UNFAIR_LIST_SHARE = Measure(
@@ -52,4 +46,5 @@ UNFAIR_LIST_SHARE = Measure(
     fair_at=0,
     options=UnfairListsOptions,
     configure=_configure,
+    target=targets.PREFIX_FLOORS,
 )

@@ -41,7 +41,7 @@ def _attribute(key: str, options: DeliveryOptions, labeller: Labeller) -> str:
 
 
 def _configure(
-    fields: Callable[[Callable[[Sums], Ratio], GroupSum], dict[str, Any]],
+    parts: Callable[[Callable[[Sums], Ratio], GroupSum], dict[str, Any]],
 ) -> Callable[[Measure, DeliveryOptions, Labeller], Measure]:
     def configure(measure: Measure, options: DeliveryOptions, labeller: Labeller) -> Measure:
         name, group = _attribute(f"measures.{measure.name}", options, labeller), options.group
@@ -66,7 +66,7 @@ def _configure(
             n, unit = sums.count(lists), sums.attention_unit
             return Ratio(sums.groups, sums[got], sums[labelled], n, unit=unit)
 
-        made = fields(ratio, lists)
+        made = parts(ratio, lists)
         return replace(measure, sums=(got, labelled, lists), note=lambda _: f"of {what}", **made)
 
     return configure

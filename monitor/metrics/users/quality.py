@@ -59,6 +59,7 @@ USER_CLICK_RATE = Measure(
     of="user",
     sums=_CLICKS.sums,
     note=unplaced_note,
+    fields=("click",),
     **rate_by_group(_CLICKS.ratio, _CLICKS.lists),
 )
 USER_CLICK_PARITY = Measure(
@@ -67,5 +68,6 @@ USER_CLICK_PARITY = Measure(
     of="user",
     sums=_CLICKS.sums,
     note=unplaced_note,
+    fields=("click",),
     **rate_parity(_CLICKS.ratio, _CLICKS.lists),
 )

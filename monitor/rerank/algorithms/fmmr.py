@@ -53,6 +53,7 @@ FMMR = Algorithm(
     moves=("exposure_parity", "demographic_parity"),
     arrange=_arrange,
     build_problem=_build_problem,
+    fields=("embedding",),
     by_group=False,
     by_prefix=True,
     options=("means", "fairness_weight"),
