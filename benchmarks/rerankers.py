@@ -14,7 +14,6 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from monitor.config.rules import Remedy
 from monitor.config.settings import Settings
 from monitor.core.attention import discounts
 from monitor.formats.native.events import decode
@@ -42,19 +41,19 @@ def timed(function, *arguments):
 
 
 def our_const_sort(scores, labels, k):
-    worth = discounts(k)
+    weights = discounts(k)
     groups = Groups(
         names=("a", "b"),
         membership=np.eye(2)[labels],
         target=np.array(SHARES),
-        worth=worth,
+        weights=weights,
         debt=np.zeros(2),
     )
     problem = Problem(
         relevance=scores / scores.sum(),
-        attention=worth / worth.sum(),
+        attention=weights / weights.sum(),
         pinned=np.zeros(len(scores), bool),
-        remedy=Remedy(min_quality=0),
+        min_quality=0,
         groups=groups,
     )
     return ALGORITHMS["det_const_sort"].propose(problem).order[:k].tolist()
@@ -112,7 +111,7 @@ def decisions():
             continue
         metric = algorithm.moves[0]
         remedy = {"algorithm": name} | (
-            {"protected": "f"} if "protected" in algorithm.options else {}
+            {"protected": "f"} if "protected" in algorithm.options.model_fields else {}
         )
         rule = {"name": "r", "metric": metric, "rerank": remedy}
         rule["below" if metric.endswith("parity") else "above"] = 0.5

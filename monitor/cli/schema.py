@@ -13,5 +13,7 @@ class Subject(StrEnum):
 def schema(subject: Annotated[Subject, typer.Argument(help="What it is to describe.")]) -> None:
     """Print a JSON Schema of an event, or of the settings."""
     from monitor.config.schemas import event_schema, settings_schema
+    from monitor.rerank.registry import OPTIONS
 
-    typer.echo(json.dumps(event_schema() if subject == "event" else settings_schema(), indent=2))
+    made = event_schema() if subject == "event" else settings_schema(OPTIONS)
+    typer.echo(json.dumps(made, indent=2))

@@ -1,54 +1,29 @@
 """A rule as the settings give it. docs/reference/rules.md describes it."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import (
-    AfterValidator,
+    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from monitor.config.formats import CatalogSettings as CatalogSettings
-from monitor.config.kafka import KafkaSettings as KafkaSettings
-from monitor.config.section import Duration, Section
+from monitor.config.section import Duration, Normalised, Section
 from monitor.config.statement import Statement, parse_statement
-from monitor.core.labels import normalise
 from monitor.core.times import HOUR, MINUTE
 
 
 class Remedy(Section):
+    """A rule's `rerank`. Any other key is an option of the algorithm, which checks it."""
+
+    model_config = ConfigDict(extra="allow")
+
     algorithm: str | None = None  # by default, the one that fits the rule's measure
     min_quality: Annotated[float, Field(ge=0, le=1)] = 0.9
     trust_labels: bool = False  # rerank even on labels that are inferred, or mostly unknown
-    # Each of the rest belongs to some algorithms only; see docs/reference/rerankers.md.
-    protected: Annotated[str, AfterValidator(normalise)] | None = None
-    share: Annotated[float, Field(gt=0, lt=1)] | None = None  # FA*IR's p; the Bernoulli mix's f
-    alpha: Annotated[float, Field(gt=0, le=0.5)] | None = None
-    at_least: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None  # shares, by group
-    at_most: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
-    constraint: Literal["parity", "treatment", "impact"] | None = None
-    fairness_weight: Annotated[float, Field(ge=0, le=1)] | None = None
-    means: dict[str, list[float]] | None = None  # FMMR's mean embeddings, by group
-
-    @field_validator("means")
-    @classmethod
-    def _comparable(cls, means: dict[str, list[float]]) -> dict[str, list[float]]:
-        if len({len(mean) for mean in means.values()}) > 1 or not all(means.values()):
-            raise ValueError("give each group a mean that is as long as the items' embeddings")
-        if len(set(map(tuple, means.values()))) < max(2, len(means)):
-            raise ValueError("give two or more groups, each with a mean of its own")
-        return means
-
-    @field_validator("at_least", "at_most")
-    @classmethod
-    def _normal_groups(cls, shares: dict[str, float]) -> dict[str, float]:
-        normal = {normalise(group): share for group, share in shares.items()}
-        if len(normal) < len(shares):
-            raise ValueError("a group is named twice, in different spellings; keep one")
-        return normal
 
 
 class RuleSettings(Section):
@@ -56,7 +31,7 @@ class RuleSettings(Section):
     metric: str | None = None  # a measure's name, or a probability
     expect: str | None = None  # a probability with its bound, in place of `metric` and a limit
     attribute: str | None = None
-    group: Annotated[str, AfterValidator(normalise)] | None = None
+    group: Normalised | None = None
     slice: dict[str, str] | None = None
     below: float | None = None
     above: float | None = None

@@ -3,10 +3,14 @@
 The monitor refuses a little more, such as a date that doesn't exist, or shares that don't sum to 1.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from monitor.config.rules import Remedy
+from monitor.config.section import Section
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.fields import EXTRAS
@@ -98,8 +102,18 @@ def _field(kinds: str | list[str], description: str, **keywords: object) -> Sche
     return {"description": description, "type": kinds, **keywords}
 
 
-def settings_schema() -> Schema:
+def settings_schema(rerank_options: Iterable[type[Section]]) -> Schema:
+    """`rerank_options` are the rerankers' own, which a rule's `rerank` takes beside its keys."""
     schema = Settings.model_json_schema(schema_generator=_AsWritten)
+    remedy = schema["$defs"][Remedy.__name__]
+    forms: dict[str, list[Schema]] = defaultdict(list)
+    for model in rerank_options:
+        own = model.model_json_schema(schema_generator=_AsWritten)
+        schema["$defs"] |= own.get("$defs", {})
+        for name, key in own["properties"].items():
+            forms[name] += [form for form in key.get("anyOf", [key]) if form not in forms[name]]
+    remedy["properties"] |= {name: {"anyOf": each} for name, each in forms.items()}
+    remedy["additionalProperties"] = False
     return {"$schema": _DIALECT, **schema, "title": "fairmon settings"}
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationError,
@@ -15,6 +17,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from monitor.core.errors import InputError
+from monitor.core.labels import normalise
 from monitor.core.times import format_duration, parse_duration
 
 _MAPPING = "write keys with their values here, as in {key: value}"
@@ -41,6 +44,17 @@ Duration = Annotated[
     int, PlainValidator(lambda value: parse_duration(str(value))), PlainSerializer(format_duration)
 ]
 Names = Annotated[list[str], BeforeValidator(listed)]
+Normalised = Annotated[str, AfterValidator(normalise)]  # the name of a group or an attribute
+
+
+def _normal_groups(shares: dict[str, float]) -> dict[str, float]:
+    normal = {normalise(group): share for group, share in shares.items()}
+    if len(normal) < len(shares):
+        raise ValueError("a group is named twice, in different spellings; keep one")
+    return dict(sorted(normal.items()))
+
+
+Shares = Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], AfterValidator(_normal_groups)]
 
 
 class Section(BaseModel):

@@ -33,9 +33,7 @@ def warm_engine() -> None:
 def warm_reranker(algorithms: Iterable[Algorithm]) -> None:
     _sample()  # every request is decoded, even where no rule reranks
     for algorithm in algorithms:
-        protected = "b" if "protected" in algorithm.options else None
-        means = {"a": [0.0], "b": [1.0]} if "means" in algorithm.options else None
-        remedy = Remedy(algorithm=algorithm.name, protected=protected, means=means, min_quality=0.5)
+        remedy = Remedy(algorithm=algorithm.name, min_quality=0.5, **algorithm.example)
         metric = algorithm.moves[0]
         limit = {"below" if MEASURES[metric].fair_at else "above": 0.5}
         rule = {"name": "warm", "metric": metric, "rerank": remedy} | limit

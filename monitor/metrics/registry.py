@@ -5,7 +5,7 @@ from monitor.metrics.calibration import GENRE_MISCALIBRATION
 from monitor.metrics.feedback import clicks, errors, position_bias, ratings
 from monitor.metrics.labels import bounds, changes, corrected
 from monitor.metrics.measure import Measure
-from monitor.metrics.parties import pleased, utility
+from monitor.metrics.parties import proportionality, utility
 from monitor.metrics.rankings import (
     concentration,
     discounted,
@@ -82,8 +82,8 @@ FAMILIES: dict[str, tuple[Measure, ...]] = {
         utility.DISAGREEMENT,
         utility.SERIES_SATISFACTION,
         utility.SERIES_DISAGREEMENT,
-        pleased.PROPORTIONALITY,
-        pleased.ENVY_FREENESS,
+        proportionality.PROPORTIONALITY,
+        proportionality.ENVY_FREENESS,
     ),
     "Uncertain and gamed labels": (
         bounds.EXPOSURE_PARITY_BOUNDS,

@@ -34,7 +34,7 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
         settings = engine.settings.model_copy(update={"rules": rules})
         reranker = build_reranker(settings, engine.labeller.catalog)
         (rule,) = reranker.rules
-        subject = None if rule.measure.per == "window" else rule.attribute or attribute
+        subject = None if rule.goal.measure.per == "window" else rule.attribute or attribute
         reranker.engaged = {rule.name: [(subject, ())]} if floor else {}
         decisions, rows = reranker.decide(sample), np.arange(len(sample.item))
         for start, decision in zip(sample.offsets, decisions, strict=False):
@@ -45,15 +45,15 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
         except Undefined as error:
             return str(error)
         outcomes.append(Outcome(floor, float(np.mean([each.quality for each in decisions])), value))
-    subjects = (rule.measure.name, subject, rule.settings.group)
+    subjects = (rule.goal.measure.name, subject, rule.goal.group)
     return Tradeoff(*subjects, rule.algorithm.name, len(sample), outcomes)
 
 
 def _value(engine: Engine, rule: RerankRule, attribute: str | None, served: Batch) -> float:
     """Of the rule's group, or else of the lowest."""
-    group = rule.settings.group
+    group = rule.goal.group
     sums = View(engine.tallier.total(served), engine.labeller).sums((), attribute)
-    found = [e.net for name, e in rule.measure.estimate(sums).items() if group in (None, name)]
+    found = [e.net for name, e in rule.goal.measure.estimate(sums).items() if group in (None, name)]
     if not found:
         raise Undefined("the rule's group isn't in these lists")
     return min(found)

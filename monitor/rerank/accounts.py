@@ -12,7 +12,6 @@ from monitor.core.batch import Context
 from monitor.core.hashing import hash_texts
 from monitor.core.labels import MISSING
 from monitor.core.lists import Labelled, Lists, row_sums
-from monitor.rerank import targets
 from monitor.rerank.algorithm import Groups
 from monitor.rerank.label_quality import LEAST_KNOWN, inferred
 from monitor.rerank.ledger import Ledger
@@ -97,7 +96,7 @@ class GroupAccounts:
     """One rule's view of the groups of one attribute.
 
     A group's debt is its due less what it got. Repaid at once, a window's arrears would tip the
-    next window the other way. So a list repays only the payable part, which grows at `aim.pace`.
+    next window the other way. So a list repays only the payable part, which grows at `Goal.pace`.
     """
 
     def __init__(
@@ -115,8 +114,8 @@ class GroupAccounts:
             labelled = replace(labelled, groups=(*labelled.groups, *absent), mix=mix)
         self._ledger, self._rule, self._labelled, self._named = ledger, rule, labelled, named
         self._settings, self._attribute, self._lists = settings, attribute, labelled.lists
-        self._worth = targets.worth(rule.settings, labelled.lists)
-        self._targets = targets.targets(rule.settings, labelled)
+        self._weights = rule.goal.weights(labelled.lists)
+        self._targets = rule.goal.shares(labelled)
 
     @cached_property
     def usable(self) -> Bools:
@@ -141,41 +140,41 @@ class GroupAccounts:
             if involved[at] or name in self._named
         )
         columns = [at for _, at in found]
-        worth = self._worth[rows][: int(lists.top_size[index])]
+        weights = self._weights[rows][: int(lists.top_size[index])]
         groups = Groups(
             names=tuple(name for name, _ in found),
             membership=np.ascontiguousarray(labelled.mix[labelled.codes[rows]][:, columns]),
             target=self._targets[index, columns],
-            worth=worth,
+            weights=weights,
             debt=np.zeros(len(columns)),
         )
         if not self._rule.algorithm.amortised:
             return groups
         keys, time = self._keys(groups.names) ^ _salt(slice_), int(lists.batch.time[index])
         payable = self._ledger.debts(~keys, time)
-        most = targets.pace(self._rule.settings) * groups.target * _received(groups, None).sum()
+        most = self._rule.goal.pace * groups.target * _received(groups, None).sum()
         more = (self._ledger.debts(keys, time) - payable).clip(-most, most)
         # One group's instalment comes out of the others' shares.
         claims, dues = more.clip(0), (-more).clip(0)
-        if moved := min(claims.sum(), dues.sum()):
-            payable += moved * (claims / claims.sum() - dues / dues.sum())
+        if transfer := min(claims.sum(), dues.sum()):
+            payable += transfer * (claims / claims.sum() - dues / dues.sum())
         return replace(groups, debt=payable)
 
     def settle(self, index: int, slice_: Context, groups: Groups, order: Ints) -> None:
         """Leave payable what the order didn't pay of `groups.debt` and this list's due."""
         keys = ~(self._keys(groups.names) ^ _salt(slice_))
         time, received = int(self._lists.batch.time[index]), _received(groups, order)
-        most = _MOST_PAYABLE * groups.worth.sum()
+        most = _MOST_PAYABLE * groups.weights.sum()
         left = (groups.debt + groups.target * received.sum() - received).clip(-most, most)
         self._ledger.add(keys, left - self._ledger.debts(keys, time), time)
 
     def credit(self, start: int, stop: int, served: Ints) -> None:
         labelled, targets = self._labelled, self._targets[start:stop]
         rows, owner = _span(self._lists, start, stop)
-        worth, received = self._worth[rows], np.zeros(targets.shape)
-        top = worth.nonzero()[0]
+        weights, received = self._weights[rows], np.zeros(targets.shape)
+        top = weights.nonzero()[0]
         shares = labelled.mix[labelled.codes[served[rows][top]]]
-        np.add.at(received, owner[top] - start, worth[top, None] * shares)
+        np.add.at(received, owner[top] - start, weights[top, None] * shares)
         amounts = (targets * row_sums(received) - received) * targets.any(axis=1, keepdims=True)
         owner, group = amounts.nonzero()
         keys = self._keys(labelled.groups)[group]
@@ -194,5 +193,5 @@ class GroupAccounts:
 
 
 def _received(groups: Groups, order: Ints | None) -> Floats:
-    top = len(groups.worth)
-    return groups.worth @ groups.membership[slice(top) if order is None else order[:top]]
+    top = len(groups.weights)
+    return groups.weights @ groups.membership[slice(top) if order is None else order[:top]]

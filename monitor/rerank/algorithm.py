@@ -1,19 +1,20 @@
 """What every reranker takes and gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from monitor.config.rules import Remedy
 from monitor.core import limits
 from monitor.core.arrays import Bools, Floats, Ints
 from monitor.core.lists import Lists
-from monitor.metrics.genres import GenreProfile
 from monitor.metrics.measure import Measure
-from monitor.metrics.parties.party import Party, Proportionality
+from monitor.metrics.registry import MEASURES
+from monitor.metrics.targets import Target
 from monitor.rerank.floor import keep_floor
+from monitor.rerank.options import RerankOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +24,8 @@ class Groups:
     names: tuple[str, ...]
     membership: Floats  # [item, group], as probabilities; all 0 for an unlabelled item
     target: Floats  # each group's due share; sums to 1
-    worth: Floats  # what the rule's measure counts on each position of the top
-    debt: Floats  # the worth that each group should get from this list beyond its share
+    weights: Floats  # what the rule's measure counts on each position of the top
+    debt: Floats  # how much of that each group should get from this list beyond its share
 
     @cached_property
     def labelled(self) -> Bools:
@@ -42,17 +43,14 @@ class Problem:
     relevance: Floats  # sums to 1
     attention: Floats  # on each position of the top; sums to 1
     pinned: Bools
-    remedy: Remedy  # the floor and the algorithm's options
+    min_quality: float
+    options: Any = None  # the algorithm's own
+    measure: Measure | None = None  # the rule's
     seed: int = 0
     # For an item reranker: each item's relevance minus its attention, so far.
     debt: Floats = field(default_factory=lambda: np.zeros(0))
     groups: Groups | None = None  # for a group reranker
-    measure: Measure | None = None  # the one that the rule watches
-    # From optional fields of the event; an algorithm's `pose` sets those that it reads.
-    party: Party | None = None
-    pleasing: Proportionality | None = None
-    tastes: GenreProfile | None = None
-    distances: Floats | None = None  # [item, group], to the groups' mean embeddings
+    inputs: Any = None  # what the algorithm's `build_problem` read from optional fields
 
     @property
     def top(self) -> int:
@@ -85,7 +83,7 @@ class Proposal:
 class Algorithm:
     name: str
     scope: str  # completes "it ...", to say why it can't repair another measure
-    moves: tuple[str, ...]  # the measures that it can repair
+    repairs: tuple[Target | Measure, ...]  # every measure with one of these targets, or named here
     arrange: Callable[[Problem], Proposal]  # the algorithm itself, on a top that the list fills
     # Adds what it reads of one list's optional fields, or gives None if the list lacks them.
     build_problem: Callable[[Problem, Lists, int], Problem | None] | None = None
@@ -93,8 +91,17 @@ class Algorithm:
     by_group: bool = True
     amortised: bool = False  # it reads a ledger
     by_prefix: bool = False  # it bounds whole counts, which leaves the first position open
-    options: tuple[str, ...] = ()  # the fields of Remedy that it reads
+    options: type[RerankOptions] = RerankOptions
+    # The options that it can't run without, for groups "a" and "b". The warm-up uses them.
+    example: Mapping[str, Any] = field(default_factory=dict)
     deepest: int = limits.LIST_ITEMS  # the greatest k at which it still ends quickly
+
+    @cached_property
+    def moves(self) -> tuple[str, ...]:
+        """The names of the measures that it can repair."""
+        return tuple(
+            n for n, m in MEASURES.items() if m in self.repairs or m.target in self.repairs
+        )
 
     @property
     def by_item(self) -> bool:
@@ -108,12 +115,12 @@ class Algorithm:
         if not n or not problem.top:
             return Proposal(np.arange(n), short)
         if short:
-            groups = problem.groups and replace(problem.groups, worth=problem.groups.worth[:n])
+            groups = problem.groups and replace(problem.groups, weights=problem.groups.weights[:n])
             problem = replace(problem, attention=problem.attention[:n], groups=groups)
         if not len(problem.slots):
             return Proposal(np.arange(n), True)
         own = self.arrange(problem)
         cut = keep_floor(
-            own.order, problem.relevance, problem.free, problem.top, problem.remedy.min_quality
+            own.order, problem.relevance, problem.free, problem.top, problem.min_quality
         )
         return Proposal(own.order, own.shortfall or short) if cut is None else Proposal(cut, True)

@@ -1,5 +1,6 @@
 """Every reranker. `rerank: true` picks the first that can move the rule's measure."""
 
+from monitor.rerank.algorithm import Algorithm
 from monitor.rerank.algorithms.bernoulli_mix import BERNOULLI_MIX
 from monitor.rerank.algorithms.calibrated import CALIBRATED
 from monitor.rerank.algorithms.det_cons import DET_CONS
@@ -10,7 +11,7 @@ from monitor.rerank.algorithms.equity_of_attention import EQUITY_OF_ATTENTION
 from monitor.rerank.algorithms.exposure_lp import EXPOSURE_LP
 from monitor.rerank.algorithms.fair import FAIR
 from monitor.rerank.algorithms.fmmr import FMMR
-from monitor.rerank.algorithms.greedy_pleasing import GREEDY_ENVY_FREENESS, GREEDY_PROPORTIONALITY
+from monitor.rerank.algorithms.greedy_coverage import GREEDY_ENVY_FREENESS, GREEDY_PROPORTIONALITY
 from monitor.rerank.algorithms.greedy_welfare import GREEDY_WELFARE
 from monitor.rerank.algorithms.group_equity import GROUP_EQUITY
 from monitor.rerank.algorithms.pareto import PARETO
@@ -39,3 +40,8 @@ ALGORITHMS = {
         SEQUENTIAL_MIX,
     )
 }
+OPTIONS = [algorithm.options for algorithm in ALGORITHMS.values()]
+
+
+def able_to_repair(measure: str) -> list[Algorithm]:
+    return [algorithm for algorithm in ALGORITHMS.values() if measure in algorithm.moves]

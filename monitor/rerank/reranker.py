@@ -6,17 +6,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitor.config.rules import Remedy
 from monitor.core.arrays import Ints
 from monitor.core.batch import Batch, Context
 from monitor.core.hashing import hash_runs
 from monitor.core.lists import Lists
 from monitor.labels.labeller import Labeller
 from monitor.rerank.accounts import GroupAccounts, ItemAccounts, slices_of
-from monitor.rerank.algorithm import Algorithm, Problem
+from monitor.rerank.algorithm import Problem
 from monitor.rerank.floor import quality
 from monitor.rerank.ledger import Ledger
-from monitor.rerank.pairing import named_groups
 from monitor.rerank.rule import Engaged, RerankRule
 from monitor.rerank.within import earned, within_groups
 
@@ -43,17 +41,16 @@ class Decision:
 _NOT_ENGAGED = Decision("not_engaged")
 
 
-class _Claim(NamedTuple):
+class _Engagement(NamedTuple):
     """A rule that is engaged for a list."""
 
     rule: RerankRule
-    algorithm: Algorithm
     attribute: str | None
     slice: Context
 
 
 @dataclass(frozen=True)
-class _Books:
+class _Accounts:
     """One batch's accounts."""
 
     lists: Lists
@@ -61,13 +58,13 @@ class _Books:
     groups: dict[tuple[str, str | None], GroupAccounts]  # by rule and attribute
     ledgers: list[ItemAccounts | GroupAccounts]  # those that some rule's algorithm reads
 
-    def has_labels(self, claim: _Claim, index: int) -> bool:
-        accounts = self.groups.get((claim.rule.name, claim.attribute))
-        return accounts is not None and bool(accounts.usable[index])
+    def has_labels(self, engagement: _Engagement, index: int) -> bool:
+        account = self.groups.get((engagement.rule.name, engagement.attribute))
+        return account is not None and bool(account.usable[index])
 
-    def doubtful(self, claim: _Claim, index: int) -> bool:
-        key = claim.rule.name, claim.attribute
-        return self.has_labels(claim, index) and self.groups[key].doubtful(index)
+    def doubtful(self, engagement: _Engagement, index: int) -> bool:
+        key = engagement.rule.name, engagement.attribute
+        return self.has_labels(engagement, index) and self.groups[key].doubtful(index)
 
 
 class OnlineReranker:
@@ -104,23 +101,25 @@ class OnlineReranker:
         if not self.rules:
             return decisions
         engaged = self.engaged if act else {}
-        books = self._books(Lists(batch, self.settings.weighting), engaged)
+        accounts = self._accounts(Lists(batch, self.settings.weighting), engaged)
         served, credited = np.arange(len(batch.item)), 0
 
         def credit(stop: int) -> None:
             """Lists that pass through are credited together, before the next ledger is read."""
             nonlocal credited
             start, credited = credited, stop
-            for accounts in books.ledgers if stop > start else ():
-                accounts.credit(start, stop, served)
+            for account in accounts.ledgers if stop > start else ():
+                account.credit(start, stop, served)
 
         try:
             if engaged:
-                claims = [list(self._claims(each, engaged)) for each in batch.context.values]
+                engagements = [
+                    list(self._engagements(each, engaged)) for each in batch.context.values
+                ]
                 for index, code in enumerate(batch.context.codes.tolist()):
-                    if claims[code]:
+                    if engagements[code]:
                         credit(index)
-                        decisions[index] = self._decide(books, index, claims[code], overdue)
+                        decisions[index] = self._decide(accounts, index, engagements[code], overdue)
                     if (order := decisions[index].order) is not None:
                         start = batch.offsets[index]
                         served[start : start + len(order)] = start + order
@@ -128,25 +127,25 @@ class OnlineReranker:
             credit(len(batch))
         return decisions
 
-    def _books(self, lists: Lists, engaged: Engaged) -> _Books:
+    def _accounts(self, lists: Lists, engaged: Engaged) -> _Accounts:
         items = ItemAccounts(self._item_ledger, self.settings, self._item_rules, lists)
-        books = _Books(lists, items, {}, [items] if self._item_rules else [])
+        accounts = _Accounts(lists, items, {}, [items] if self._item_rules else [])
         for rule in self.rules:
             algorithm = rule.algorithm
             if not (algorithm.by_group and (algorithm.amortised or rule.name in engaged)):
                 continue
-            named = {group for _, group in named_groups(rule.remedy)}
-            named.update([rule.settings.group] if rule.settings.group else [])
+            named = {group for _, group in rule.options.named_groups()}
+            named.update([rule.goal.group] if rule.goal.group else [])
             only = [rule.attribute] if rule.attribute else None
             for attribute, labelled in self._labeller.label(lists, only).items():
-                accounts = GroupAccounts(
+                account = GroupAccounts(
                     self._group_ledger, self.settings, rule, attribute, labelled, [*named]
                 )
-                books.groups[rule.name, attribute] = accounts
-                books.ledgers.extend([accounts] if algorithm.amortised else [])
-        return books
+                accounts.groups[rule.name, attribute] = account
+                accounts.ledgers.extend([account] if algorithm.amortised else [])
+        return accounts
 
-    def _claims(self, context: Context, engaged: Engaged) -> Iterator[_Claim]:
+    def _engagements(self, context: Context, engaged: Engaged) -> Iterator[_Engagement]:
         """In order of precedence: rules as in the settings, slices before all traffic, and then
         attributes as in the settings."""
         declared = {name: at for at, name in enumerate(self._labeller.declared)}
@@ -154,70 +153,78 @@ class OnlineReranker:
             for slice_ in slices_of(context, self.settings.slices):
                 names = [name for name, each in engaged.get(rule.name, ()) if each == slice_]
                 names.sort(key=lambda name: (declared.get(name or "", len(declared)), name))
-                yield from (_Claim(rule, rule.algorithm, name, slice_) for name in names)
+                yield from (_Engagement(rule, name, slice_) for name in names)
 
     def _decide(
-        self, books: _Books, index: int, claims: list[_Claim], overdue: Callable[[], bool]
+        self,
+        accounts: _Accounts,
+        index: int,
+        engagements: list[_Engagement],
+        overdue: Callable[[], bool],
     ) -> Decision:
         """The first group rule gives each position to a group, and the first item rule to an item.
 
         Alone, either would shut the other out for as long as it stayed engaged.
         """
-        lists = books.lists
+        lists = accounts.lists
         if not lists.scored[index]:
-            return Decision("no_scores", rule=claims[0].rule.name)
+            return Decision("no_scores", rule=engagements[0].rule.name)
         if not self._vetted:
-            first, claims = claims[0], [each for each in claims if not books.doubtful(each, index)]
-            if not claims:
+            first, engagements = (
+                engagements[0],
+                [each for each in engagements if not accounts.doubtful(each, index)],
+            )
+            if not engagements:
                 return Decision("held_back", rule=first.rule.name)
-        for claim in claims:
-            if claim.algorithm.by_item or books.has_labels(claim, index):
+        for engagement in engagements:
+            if engagement.rule.algorithm.by_item or accounts.has_labels(engagement, index):
                 break
-            if decision := self._by_fields(lists, index, claim, overdue):
+            if decision := self._by_fields(lists, index, engagement, overdue):
                 return decision
-        by_item = next((each for each in claims if each.algorithm.by_item), None)
-        by_group = next((each for each in claims if books.has_labels(each, index)), None)
-        acting = [each for each in claims if each is by_item or each is by_group]
+        by_item = next((each for each in engagements if each.rule.algorithm.by_item), None)
+        by_group = next((each for each in engagements if accounts.has_labels(each, index)), None)
+        acting = [each for each in engagements if each is by_item or each is by_group]
         if not acting:
-            lack: Cause = "no_fields" if claims[0].algorithm.build_problem else "no_labels"
-            return Decision(lack, rule=claims[0].rule.name)
-        name, remedy = acting[0].rule.name, (by_group or acting[0]).rule.remedy
-        floor = max(each.rule.remedy.min_quality for each in acting)
-        if floor != remedy.min_quality:
-            remedy = remedy.model_copy(update={"min_quality": floor})
-        problem = _problem(lists, index, remedy)
+            lack: Cause = (
+                "no_fields" if engagements[0].rule.algorithm.build_problem else "no_labels"
+            )
+            return Decision(lack, rule=engagements[0].rule.name)
+        name, floor = acting[0].rule.name, max(each.rule.min_quality for each in acting)
+        problem = _problem(lists, index, (by_item or acting[0]).rule, floor)
         if by_item:
-            problem = replace(problem, debt=books.items.debts(index, by_item.slice))
+            problem = replace(problem, debt=accounts.items.debts(index, by_item.slice))
         if by_group:
-            accounts = books.groups[by_group.rule.name, by_group.attribute]
-            groups = accounts.groups(index, by_group.slice)
-            proposal = by_group.algorithm.propose(replace(problem, groups=groups))
+            rule, account = by_group.rule, accounts.groups[by_group.rule.name, by_group.attribute]
+            groups = account.groups(index, by_group.slice)
+            proposal = rule.algorithm.propose(
+                replace(problem, groups=groups, options=rule.options, measure=rule.goal.measure)
+            )
             order = proposal.order
             if by_item:
-                order = within_groups(by_item.algorithm, problem, groups, order)
+                order = within_groups(by_item.rule.algorithm, problem, groups, order)
         else:
-            proposal = acting[0].algorithm.propose(problem)
+            proposal = acting[0].rule.algorithm.propose(problem)
             order = proposal.order
         if overdue():
             return Decision("deadline", rule=name)
-        if by_group and by_group.algorithm.amortised:
-            accounts.settle(index, by_group.slice, groups, order)
+        if by_group and by_group.rule.algorithm.amortised:
+            account.settle(index, by_group.slice, groups, order)
         if by_group and self._item_rules:
             start = lists.batch.offsets[index]
-            books.items.earned[start : start + len(order)] = earned(problem, groups, order)
+            accounts.items.earned[start : start + len(order)] = earned(problem, groups, order)
         return _decision(problem, order, name, proposal.shortfall)
 
     def _by_fields(
-        self, lists: Lists, index: int, claim: _Claim, overdue: Callable[[], bool]
+        self, lists: Lists, index: int, engagement: _Engagement, overdue: Callable[[], bool]
     ) -> Decision | None:
         """An algorithm that reads optional fields acts alone. None if it has none to read."""
-        rule, build_problem = claim.rule, claim.algorithm.build_problem
+        rule, build_problem = engagement.rule, engagement.rule.algorithm.build_problem
         if build_problem is None:
             return None
-        plain = _problem(lists, index, rule.remedy)
-        if not (problem := build_problem(replace(plain, measure=rule.measure), lists, index)):
+        plain = _problem(lists, index, rule, rule.min_quality)
+        if not (problem := build_problem(plain, lists, index)):
             return None
-        proposal = claim.algorithm.propose(problem)
+        proposal = engagement.rule.algorithm.propose(problem)
         if overdue():
             return Decision("deadline", rule=rule.name)
         return _decision(problem, proposal.order, rule.name, proposal.shortfall)
@@ -230,7 +237,7 @@ def _decision(problem: Problem, order: Ints, rule: str, shortfall: bool) -> Deci
     return Decision("reranked", order, kept, rule, shortfall)
 
 
-def _problem(lists: Lists, index: int, remedy: Remedy) -> Problem:
+def _problem(lists: Lists, index: int, rule: RerankRule, min_quality: float) -> Problem:
     batch, one = lists.batch, slice(index, index + 1)
     ends = batch.offsets[index : index + 2]
     rows = slice(*ends)
@@ -240,6 +247,8 @@ def _problem(lists: Lists, index: int, remedy: Remedy) -> Problem:
         relevance=lists.relevance[rows],
         attention=attention * lists.attention_scale[index],
         pinned=batch.pinned[rows],
-        remedy=remedy,
+        min_quality=min_quality,
+        options=rule.options,
+        measure=rule.goal.measure,
         seed=int(hash_runs(stamp ^ batch.visitor[one], batch.item, ends)[0]),
     )

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from monitor.config.rules import Remedy, RuleSettings
 from monitor.core.batch import Context
-from monitor.metrics.measure import Measure
 from monitor.rerank.algorithm import Algorithm
+from monitor.rerank.options import RerankOptions
+from monitor.rerank.targets import Goal
 
 Scope = tuple[str | None, Context]  # an attribute and a slice
 Engaged = dict[str, list[Scope]]  # by rule, where its reranker acts
@@ -15,18 +15,16 @@ Engaged = dict[str, list[Scope]]  # by rule, where its reranker acts
 class RerankRule:
     """A rule with `rerank`, and the algorithm that was chosen for it."""
 
-    settings: RuleSettings
-    measure: Measure
+    name: str
+    goal: Goal
     attribute: str | None  # None: every attribute
     slice: Context | None  # None: all traffic and every slice
     algorithm: Algorithm
-    remedy: Remedy
-
-    @property
-    def name(self) -> str:
-        return self.settings.name
+    options: RerankOptions
+    min_quality: float
+    trust_labels: bool
 
     @property
     def needs_sound_labels(self) -> bool:
         """Whether it must hold back where labels are inferred or mostly unknown."""
-        return self.algorithm.by_group and not self.remedy.trust_labels
+        return self.algorithm.by_group and not self.trust_labels

@@ -26,7 +26,7 @@ def within_groups(algorithm: Algorithm, problem: Problem, groups: Groups, order:
     """Let the item reranker choose who fills each group's positions in the order."""
     debt = problem.debt + earned(problem, groups, order) - problem.relevance
     side = np.where(groups.labelled & ~problem.pinned, groups.likeliest, -1)
-    top, floor = problem.top, problem.remedy.min_quality
+    top, floor = problem.top, problem.min_quality
     for group in sorted(set(side[order[:top]].tolist()) - {-1}):
         left = min(1.0, floor / (quality(order, problem.relevance, top) or 1))
         part = replace(
@@ -34,7 +34,7 @@ def within_groups(algorithm: Algorithm, problem: Problem, groups: Groups, order:
             relevance=problem.relevance[order],
             debt=debt[order],
             pinned=side[order] != group,
-            remedy=problem.remedy.model_copy(update={"min_quality": left}),
+            min_quality=left,
         )
         order = order[algorithm.propose(part).order]
     free = np.flatnonzero(side >= 0)

@@ -8,8 +8,9 @@ from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import DUE_EXPOSURE, EXPOSURE_RATIO
 from monitor.metrics.labels.corrected import Corrected, correct
 from monitor.metrics.sums import ATTENTION, EXPOSURE, Sums, Undefined
+from monitor.metrics.targets import ATTENTION_BY_RELEVANCE
 from monitor.metrics.view import View
-from monitor.rerank import label_quality, targets
+from monitor.rerank import label_quality
 from monitor.rerank.rule import RerankRule, Scope
 
 _NEGLIGIBLE = 0.01  # a loss, as a part of the group's attention
@@ -83,12 +84,8 @@ def _as_labelled(rule: RerankRule, sums: Sums) -> tuple[Floats, Floats]:
 
 def _target(rule: RerankRule, groups: tuple[str, ...], got: Floats, due: Floats) -> Floats:
     """The shares by label that the reranker aims at."""
-    remedy = rule.remedy
-    if remedy.at_least or remedy.at_most or rule.settings.metric == "treatment_parity":
+    target = rule.goal.within_limits(groups, due[None])[0]
+    shares = rule.options.resulting_shares(groups, target, got)
+    if shares is None or rule.goal.target is ATTENTION_BY_RELEVANCE:
         raise Undefined("the reranker doesn't aim at the reference")
-    target: Floats = targets.within_limits(rule.settings, groups, due[None])[0]
-    if remedy.protected not in groups:
-        return target
-    lifted = np.array([group == remedy.protected for group in groups])
-    share, others = remedy.share or target[lifted].sum(), np.where(lifted, 0.0, got)
-    return np.where(lifted, share, (1 - share) * others / (others.sum() or 1))
+    return shares

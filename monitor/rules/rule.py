@@ -15,7 +15,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.probability import probability_measure
 from monitor.metrics.registry import MEASURES
 from monitor.metrics.view import View
-from monitor.rerank.pairing import pair, with_defaults
+from monitor.rerank.pairing import pair
 from monitor.rerank.rule import RerankRule, Scope
 
 Cell = tuple[str | None, Context, str | None]  # an attribute, a slice and a group
@@ -82,9 +82,7 @@ def configured_rules(labeller: Labeller) -> list[Rule]:
         slice_ = _slice(key, settings, labeller.settings.slices)
         rerank = None
         if settings.rerank:
-            algorithm = pair(key, settings, measure.fair_at, attribute, labeller)
-            remedy = with_defaults(settings, algorithm)
-            rerank = RerankRule(settings, measure, attribute, slice_, algorithm, remedy)
+            rerank = pair(key, settings, measure, attribute, slice_, labeller)
         bounded = None if settings.change else _bounds(measure, active.values())
         rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank, bounded)
     return list(rules.values())

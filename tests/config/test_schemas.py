@@ -12,6 +12,8 @@ from monitor.config.schemas import event_schema, settings_schema
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
 from monitor.formats.native.events import decode
+from monitor.rerank.registry import OPTIONS
+from monitor.rules.rerankers import build_reranker
 from tests.sources.reading import write
 
 ROOT = Path(__file__).parents[2]
@@ -67,7 +69,7 @@ def test_the_event_schema_accepts_what_the_decoder_does_and_little_else():
 
 def test_the_settings_schema_accepts_what_the_settings_do(tmp_path, monkeypatch):
     monkeypatch.setattr(settings_file, "_environment", dict)  # slow, and empty here
-    schema = validator(settings_schema())
+    schema = validator(settings_schema(OPTIONS))
     sections = [{name: value} for name, value in SETTINGS.items()]
     assert all(map(schema.is_valid, sections))
     invalid = [
@@ -76,7 +78,7 @@ def test_the_settings_schema_accepts_what_the_settings_do(tmp_path, monkeypatch)
     assert len(invalid) > 200
     for written in invalid:
         with pytest.raises(InputError):
-            load_settings(write(tmp_path, "a.yaml", json.dumps(written)))
+            build_reranker(load_settings(write(tmp_path, "a.yaml", json.dumps(written))))
 
 
 @pytest.mark.parametrize(
@@ -84,11 +86,21 @@ def test_the_settings_schema_accepts_what_the_settings_do(tmp_path, monkeypatch)
     ["kk: 1", "k: ten", "k: 0", "window: {size: 5}", "rules: [{below: 1}]", "rerank: {mode: x}"],
 )
 def test_the_settings_schema_refuses_slips(text):
-    assert not validator(settings_schema()).is_valid(yaml.safe_load(text))
+    assert not validator(settings_schema(OPTIONS)).is_valid(yaml.safe_load(text))
+
+
+def test_the_settings_schema_describes_the_rerankers_options():
+    def valid(**rerank):
+        rule = {"name": "r", "metric": "skew", "below": 0.8, "rerank": rerank}
+        return validator(settings_schema(OPTIONS)).is_valid({"rules": [rule]})
+
+    assert valid(algorithm="fair", protected="f", alpha=0.1)
+    assert not valid(algorithm="fair", alpha=0.9)
+    assert not valid(algorithm="fair", alfa=0.1)
 
 
 def test_the_settings_schema_accepts_the_manuals_examples_and_its_own_defaults():
-    schema, made = validator(settings_schema()), settings_schema()
+    schema, made = validator(settings_schema(OPTIONS)), settings_schema(OPTIONS)
     blocks = re.findall(
         r"```yaml\n(.*?)```", (ROOT / "docs/reference/settings.md").read_text(), re.S
     )

@@ -168,7 +168,7 @@ PAIRS = [
     [*PAIRS, ("exposure_lp", "exposure_parity", {"constraint": "impact"})],
 )
 def test_each_algorithm_repairs_each_measure_that_it_claims(name, metric, options):
-    if "protected" in ALGORITHMS[name].options:
+    if "protected" in ALGORITHMS[name].options.model_fields:
         options = {"protected": "f"}
     limit = LIMITS.get(metric, {"below": 0.8})
     rule = {"name": "r", "metric": metric, "rerank": {"algorithm": name, **options}} | limit

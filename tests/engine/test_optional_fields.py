@@ -123,7 +123,8 @@ def test_a_tenth_of_the_labels_engages_fmmr_for_all_the_items(metric):
 def engaged(*rules, **more):
     reranker = build_reranker(settings_for(*rules, **more))
     reranker.engaged = {
-        rule.name: [(None if rule.measure.per == "window" else "g", ())] for rule in reranker.rules
+        rule.name: [(None if rule.goal.measure.per == "window" else "g", ())]
+        for rule in reranker.rules
     }
     return reranker
 

@@ -1,7 +1,5 @@
 import pytest
-from pydantic import ValidationError
 
-from monitor.config.rules import Remedy
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.rules.rerankers import build_reranker
@@ -58,6 +56,10 @@ def test_a_rule_gets_a_fitting_algorithm(rule, expected):
         (using("prefix_bounds", at_most={"a": 0.4, "b": 0.4}), "less than 1"),
         (using("prefix_bounds", at_least={"a": 0.6}, at_most={"a": 0.5}), "over its `at_most`"),
         (using("prefix_bounds", at_most={"c": 0.5}), r"\.at_most: 'c' is unknown"),
+        (using("prefix_bounds", at_least={"A": 0.1, "a": 0.2}), r"\.at_least: .* named twice"),
+        (using("fair", protected="b", alpha="a tenth"), r"\.alpha: write a number"),
+        (using("fair", protected="b", alpha=0.6), r"\.alpha: it should be less than"),
+        ({"rerank": {"algoritm": "fair", "protected": "b"}}, "Did you mean `algorithm`"),
         (using("exposure_lp", constraint="treatment"), r"Use parity\."),
         (using("exposure_lp", constraint="impact"), r"Use parity\."),
     ],
@@ -80,6 +82,5 @@ def test_the_other_settings_can_rule_a_remedy_out(rule, settings, message):
         chosen(rule, **settings)
 
 
-def test_a_group_is_bounded_once():
-    with pytest.raises(ValidationError, match="named twice"):
-        Remedy(at_least={"A": 0.1, "a": 0.2})
+def test_a_blank_option_is_no_option():
+    assert chosen(using("group_equity", alpha=None)) == "group_equity"

@@ -160,7 +160,7 @@ def test_the_ledger_is_credited_with_the_order_decided():
 def test_a_batch_gets_the_orders_that_single_requests_get(name):
     algorithm = ALGORITHMS[name]
     metric = algorithm.moves[0]
-    options = {"protected": "f"} if "protected" in algorithm.options else {}
+    options = {"protected": "f"} if "protected" in algorithm.options.model_fields else {}
     limit = {"below" if metric.endswith("parity") else "above": 0.5}
     rule = {"name": "r", "metric": metric, "rerank": {"algorithm": name, **options}} | limit
     traffic = Traffic(T0 * 10**6, rate=20, candidates=7, shown=5, bias_from=0, bias=0.5)

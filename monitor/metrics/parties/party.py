@@ -53,7 +53,7 @@ class Proportionality(Section):
     m: Annotated[int, Field(ge=1)] = 1
     top_percent: Annotated[float, Field(ge=1, lt=100)] = 10  # so 0.1 for 10% is refused
 
-    def pleases(self, party: Party) -> Bools:
+    def satisfies(self, party: Party) -> Bools:
         """[item, member]"""
         return _among_best(party.scores, self.top_percent)
 
@@ -63,7 +63,7 @@ class EnvyFreeness(Proportionality):
 
     top_percent: Annotated[float, Field(ge=1, lt=100)] = 25
 
-    def pleases(self, party: Party) -> Bools:
+    def satisfies(self, party: Party) -> Bools:
         return _among_best(party.scores.T, self.top_percent).T
 
 

@@ -7,9 +7,9 @@ from math import fsum
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from monitor.config.section import Section, listed
+from monitor.config.section import Section, Shares, listed
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
 from monitor.core.lists import Labelled
@@ -22,16 +22,6 @@ from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums, Undefined
 
 _LACKING = "no whole list has a labelled item in its top; add labels"
-
-
-def _normal_groups(shares: dict[str, float]) -> dict[str, float]:
-    normal = {normalise(group): share for group, share in shares.items()}
-    if len(normal) < len(shares):
-        raise ValueError("a group is named twice, in different spellings; keep one")
-    return dict(sorted(normal.items()))
-
-
-Shares = Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], AfterValidator(_normal_groups)]
 
 
 class Bounds(Section):

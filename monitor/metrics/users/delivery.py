@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import AfterValidator
 
-from monitor.config.section import Section
+from monitor.config.section import Normalised, Section
 from monitor.core.arrays import Floats
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
@@ -22,8 +21,8 @@ from monitor.windows.tallier import GroupSum
 
 
 class DeliveryOptions(Section):
-    attribute: Annotated[str, AfterValidator(normalise)]  # of the items
-    group: Annotated[str, AfterValidator(normalise)]
+    attribute: Normalised  # of the items
+    group: Normalised
 
 
 def _attribute(key: str, options: DeliveryOptions, labeller: Labeller) -> str:

@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from monitor.metrics import targets
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.prefixes import Queues
+from monitor.rerank.algorithms.protected import ProtectedOptions
 from monitor.rerank.floor import completed
 
 
 def _arrange(problem: Problem) -> Proposal:
-    groups, remedy = problem.groups, problem.remedy
-    assert groups and remedy.protected
-    protected = groups.names.index(remedy.protected)
-    share = remedy.share or groups.target[protected]
+    groups, options = problem.groups, problem.options
+    assert groups and options.protected
+    protected = groups.names.index(options.protected)
+    share = options.share or groups.target[protected]
     queues = Queues(problem, (groups.likeliest == protected).astype(np.int64), 2)
     coins = np.random.default_rng(problem.seed).random(len(problem.slots)) < share
     chosen, ran_out = [], False
@@ -25,8 +27,9 @@ def _arrange(problem: Problem) -> Proposal:
 BERNOULLI_MIX = Algorithm(
     name="bernoulli_mix",
     scope="gives one group a share of the positions at random, whatever the scores or the prefix",
-    moves=("exposure_parity", "exposure_ratio", "exposure_share", "demographic_parity", "skew"),
+    repairs=(targets.DUE_ATTENTION, targets.ATTENTION_WITHIN_LIMITS, targets.DUE_PLACES),
     arrange=_arrange,
-    options=("protected", "share"),
+    options=ProtectedOptions,
+    example={"protected": "b"},
     deepest=1000,
 )

@@ -7,23 +7,31 @@ import numpy as np
 
 from monitor.core.arrays import Bools, Floats
 from monitor.core.lists import Lists
-from monitor.metrics.genres import divergences, genre_profile
+from monitor.metrics.calibration import GENRE_MISCALIBRATION
+from monitor.metrics.genres import GenreProfile, divergences, genre_profile
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
-from monitor.rerank.algorithms.picking import DEEPEST, as_set, pick, weight
+from monitor.rerank.algorithms.picking import DEEPEST, Weight, as_set, pick
+from monitor.rerank.options import RerankOptions
+
+
+class CalibratedOptions(RerankOptions):
+    """`fairness_weight` is the paper's lambda."""
+
+    fairness_weight: Weight = 0.9
 
 
 def _arrange(problem: Problem) -> Proposal:
-    tastes, part = problem.tastes, weight(problem, 0.9)
-    assert tastes
-    scores, own = problem.relevance / problem.relevance.max(), tastes.history[tastes.genres]
+    profile: GenreProfile = problem.inputs
+    part = problem.options.fairness_weight
+    scores, own = problem.relevance / problem.relevance.max(), profile.history[profile.genres]
 
     def merit(chosen: Bools) -> Floats:
         """An item changes the terms of its own genres alone."""
-        size = (chosen & tastes.known).sum() + 1
-        without = tastes.counts(chosen)[tastes.genres] / size
-        change = divergences(own, without + tastes.shares / size) - divergences(own, without)
+        size = (chosen & profile.known).sum() + 1
+        without = profile.counts(chosen)[profile.genres] / size
+        change = divergences(own, without + profile.shares / size) - divergences(own, without)
         return np.asarray(
-            (1 - part) * scores - part * np.bincount(tastes.items, change, len(scores))
+            (1 - part) * scores - part * np.bincount(profile.items, change, len(scores))
         )
 
     return as_set(problem, pick(problem, merit))
@@ -31,21 +39,22 @@ def _arrange(problem: Problem) -> Proposal:
 
 def _build_problem(problem: Problem, lists: Lists, index: int) -> Problem | None:
     batch = lists.batch
-    tastes = genre_profile(
+    profile = genre_profile(
         batch.extra_of("genre_history", index)[0], batch.extra_of("genres", index)
     )
-    if tastes is None:
+    if profile is None:
         return None
-    return replace(problem, tastes=tastes, pinned=problem.pinned | ~tastes.known)
+    return replace(problem, inputs=profile, pinned=problem.pinned | ~profile.known)
 
 
 CALIBRATED = Algorithm(
     name="calibrated",
     scope="matches the genres of each user's history",
-    moves=("genre_miscalibration",),
+    repairs=(GENRE_MISCALIBRATION,),
     arrange=_arrange,
     build_problem=_build_problem,
+    fields=GENRE_MISCALIBRATION.fields,
     by_group=False,
-    options=("fairness_weight",),
+    options=CalibratedOptions,
     deepest=DEEPEST,
 )

@@ -35,7 +35,7 @@ def greedy(name: str, urgency: Callable[[int, float], float]) -> Algorithm:
     return Algorithm(
         name=name,
         scope=prefixes.SCOPE,
-        moves=prefixes.FLOOR_MOVES,
+        repairs=prefixes.FLOOR_TARGETS,
         arrange=arrange,
         by_prefix=True,
         deepest=1000,

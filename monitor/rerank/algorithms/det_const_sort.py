@@ -60,7 +60,7 @@ def _sort(
 DET_CONST_SORT = Algorithm(
     name="det_const_sort",
     scope=prefixes.SCOPE,
-    moves=prefixes.FLOOR_MOVES,
+    repairs=prefixes.FLOOR_TARGETS,
     arrange=_arrange,
     by_prefix=True,
     deepest=1000,

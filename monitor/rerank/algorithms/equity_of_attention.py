@@ -1,5 +1,6 @@
 """Equity of attention (Biega et al. 2018): repay each item's debt, list by list."""
 
+from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.solver import solve_equity
 
@@ -9,7 +10,7 @@ def _arrange(problem: Problem) -> Proposal:
         problem.debt,
         problem.relevance,
         problem.attention,
-        problem.remedy.min_quality,
+        problem.min_quality,
         top=problem.top,
         pinned=problem.pinned,
     )
@@ -19,7 +20,7 @@ def _arrange(problem: Problem) -> Proposal:
 EQUITY_OF_ATTENTION = Algorithm(
     name="equity_of_attention",
     scope="repays single items and follows the scores, which may be what is biased",
-    moves=("amortized_unfairness",),
+    repairs=(AMORTIZED_UNFAIRNESS,),
     arrange=_arrange,
     by_group=False,
     amortised=True,

@@ -1,17 +1,43 @@
 """Fairness of exposure (Singh and Joachims 2018): the best lottery that is fair on average."""
 
+from typing import Literal, Self
+
 import numpy as np
 import scipy  # which loads `optimize`, a slow import, only on first use
 
 from monitor.core.arrays import Floats, Ints
 from monitor.core.attention import discounts
+from monitor.core.errors import InputError
+from monitor.metrics import targets
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.birkhoff import sample
 from monitor.rerank.floor import completed
+from monitor.rerank.options import DueShares, RerankOptions
+from monitor.rerank.targets import Goal
 
 _MOST_ITEMS = 100
 _MISS = 1e4  # the price of missing a constraint, so that one out of reach is approached
 _MET = 1e-6
+
+
+class ConstraintOptions(RerankOptions):
+    """Which of the paper's constraints to meet. By default, the one that the measure tests."""
+
+    constraint: Literal["parity", "treatment", "impact"] | None = None
+
+    def fitted(self, key: str, goal: Goal, reference: DueShares) -> Self:
+        target, suitable = goal.target, ["parity"]
+        if target.due == "relevance":
+            suitable = ["impact" if target.counts == "impact" else "treatment"]
+        elif target.due == "reference" and reference is None:
+            # Equal clicks for equal relevance come close to equal attention for each candidate.
+            suitable.append("impact")
+        if self.constraint and self.constraint not in suitable:
+            raise InputError(
+                f"{key}.constraint: {self.constraint} aims at other shares than this rule's "
+                f"{goal.measure.name} does. Use {' or '.join(suitable)}."
+            )
+        return self.model_copy(update={"constraint": self.constraint or suitable[0]})
 
 
 def lottery(problem: Problem) -> tuple[Ints, Floats, bool]:
@@ -48,7 +74,7 @@ def lottery(problem: Problem) -> tuple[Ints, Floats, bool]:
 
 def _excess(problem: Problem) -> Floats:
     """As [item, group]: what a unit of attention on the item gives the group beyond its share."""
-    groups, constraint = problem.groups, problem.remedy.constraint
+    groups, constraint = problem.groups, problem.options.constraint
     assert groups
     counted, shares = groups.membership, groups.target
     if constraint in ("treatment", "impact"):
@@ -81,14 +107,13 @@ def _arrange(problem: Problem) -> Proposal:
 EXPOSURE_LP = Algorithm(
     name="exposure_lp",
     scope="shares out the groups' attention on average, and counts neither places nor items",
-    moves=(
-        "exposure_parity",
-        "exposure_ratio",
-        "exposure_share",
-        "treatment_parity",
-        "impact_parity",
+    repairs=(
+        targets.DUE_ATTENTION,
+        targets.ATTENTION_WITHIN_LIMITS,
+        targets.ATTENTION_BY_RELEVANCE,
+        targets.IMPACT_BY_RELEVANCE,
     ),
     arrange=_arrange,
-    options=("constraint",),
+    options=ConstraintOptions,
     deepest=30,
 )

@@ -1,20 +1,48 @@
 """FA*IR (Zehlike et al. 2017): no prefix holds fewer protected items than chance could explain."""
 
-import numpy as np
+from typing import Annotated, Self
 
+import numpy as np
+from pydantic import Field
+
+from monitor.core.errors import InputError
 from monitor.metrics.rankings.fair_table import ALPHA, DEEPEST, corrected_table
+from monitor.metrics.rankings.fair_test import FAIR_TEST_FAILURES
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
 from monitor.rerank.algorithms.prefixes import EXACT, Queues, fill, judged, places
+from monitor.rerank.algorithms.protected import ProtectedOptions
+from monitor.rerank.options import DueShares
+from monitor.rerank.targets import Goal
+
+
+class FairOptions(ProtectedOptions):
+    """`share` is the paper's p, and `alpha` the rate at which a fair random list would fail."""
+
+    alpha: Annotated[float, Field(gt=0, le=0.5)] = ALPHA
+
+    def fitted(self, key: str, goal: Goal, reference: DueShares) -> Self:
+        fitted, measure = super().fitted(key, goal, reference), goal.measure
+        too_few = goal.above if goal.target.per_list else goal.below
+        if fitted.protected == goal.group and too_few is None:
+            raise InputError(
+                f"{key}.protected: fair can only lift {goal.group!r}, and the rule fires when it "
+                "has too much. Name another group, or use group_equity."
+            )
+        if measure.name == FAIR_TEST_FAILURES.name:
+            if self.share:
+                raise InputError(f"{key}.share: {measure.name} tests the due share. Remove it.")
+            self.check_same(key, measure, "alpha")
+        return fitted
 
 
 def _arrange(problem: Problem) -> Proposal:
-    groups, remedy = problem.groups, problem.remedy
-    assert groups and remedy.protected
-    protected = groups.names.index(remedy.protected)
+    groups, options = problem.groups, problem.options
+    assert groups and options.protected
+    protected = groups.names.index(options.protected)
     # Rounded, so that the shares of different lists' candidates meet in the cache.
-    share = remedy.share or round(float(groups.target[protected]), 3)
-    needed = corrected_table(len(places(problem)), share, remedy.alpha or ALPHA)
+    share = options.share or round(float(groups.target[protected]), 3)
+    needed = corrected_table(len(places(problem)), share, options.alpha)
     queues = Queues(problem, (groups.likeliest == protected).astype(np.int64), 2)
 
     def choose(length: int, counts: list[float]) -> int:
@@ -30,9 +58,10 @@ def _arrange(problem: Problem) -> Proposal:
 FAIR = Algorithm(
     name="fair",
     scope=prefixes.SCOPE,
-    moves=(*prefixes.MOVES, "fair_test_failures"),
+    repairs=(*prefixes.TARGETS, FAIR_TEST_FAILURES),
     arrange=_arrange,
     by_prefix=True,
-    options=("protected", "share", "alpha"),
+    options=FairOptions,
+    example={"protected": "b"},
     deepest=DEEPEST,
 )

@@ -3,19 +3,29 @@
 import numpy as np
 
 from monitor.core.arrays import Bools, Floats
-from monitor.metrics.parties.party import FAIRNESS
+from monitor.metrics.parties import utility
+from monitor.metrics.parties.party import FAIRNESS, PARTY_FIELDS, Party
+from monitor.metrics.registry import MEASURES
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
-from monitor.rerank.algorithms.picking import DEEPEST, as_set, pick, weight, with_party
+from monitor.rerank.algorithms.picking import DEEPEST, Weight, as_set, pick, with_party
+from monitor.rerank.options import RerankOptions
 
-_WELFARE = ("party_welfare", "series_satisfaction")
-_FAIRNESS = FAIRNESS | {"party_disagreement": lambda u: 1 - np.ptp(u, axis=-1)}
+_WELFARE = (utility.WELFARE.name, utility.SERIES_SATISFACTION.name)
+_FAIRNESS = FAIRNESS | {utility.DISAGREEMENT.name: lambda u: 1 - np.ptp(u, axis=-1)}
+
+
+class WelfareOptions(RerankOptions):
+    """The weight of fairness against welfare: by default 0.8, or 0 for a measure of welfare."""
+
+    fairness_weight: Weight | None = None
 
 
 def _arrange(problem: Problem) -> Proposal:
-    party = problem.party
-    assert party and problem.measure
-    fairness = _FAIRNESS.get(problem.measure.name, FAIRNESS["party_least_utility"])
-    part = weight(problem, 0 if problem.measure.name in _WELFARE else 0.8)
+    party: Party = problem.inputs
+    assert problem.measure
+    fairness = _FAIRNESS.get(problem.measure.name, FAIRNESS[utility.LEAST_UTILITY.name])
+    if (part := problem.options.fairness_weight) is None:
+        part = 0 if problem.measure.name in _WELFARE else 0.8
 
     def merit(chosen: Bools) -> Floats:
         utilities = (party.scores[chosen].sum(axis=0) + party.scores) / party.best[chosen.sum()]
@@ -27,10 +37,11 @@ def _arrange(problem: Problem) -> Proposal:
 GREEDY_WELFARE = Algorithm(
     name="greedy_welfare",
     scope="weighs the utilities of one list to the members of its party",
-    moves=(*_FAIRNESS, *_WELFARE),
+    repairs=tuple(MEASURES[name] for name in (*_FAIRNESS, *_WELFARE)),
     arrange=_arrange,
     build_problem=with_party,
+    fields=PARTY_FIELDS,
     by_group=False,
-    options=("fairness_weight",),
+    options=WelfareOptions,
     deepest=DEEPEST,
 )

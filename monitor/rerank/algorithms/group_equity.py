@@ -8,34 +8,37 @@ import numpy as np
 
 from monitor.core.arrays import Floats, Ints, kernel
 from monitor.core.attention import discounts
+from monitor.metrics import targets
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.floor import ROUNDING, completed
 
 _BUDGET = 20_000_000  # in looks at a pair of items or at a group
-_CHEAPEST, _DEAREST = 2.0**-8, 2.0**4  # prices, in parts of the DCG for a part of the worth
+_CHEAPEST, _DEAREST = 2.0**-8, 2.0**4  # prices, in parts of the DCG for a part of the weights
 _TINY = 1e-9
 
 
 def _arrange(problem: Problem) -> Proposal:
     groups, slots, top = problem.groups, problem.slots, problem.top
     assert groups
-    worth, membership = groups.worth / groups.worth.sum(), groups.membership
-    received = worth @ membership[:top]
+    weights, membership = groups.weights / groups.weights.sum(), groups.membership
+    received = weights @ membership[:top]
     present = membership.any(axis=0)
-    gap = (groups.debt / groups.worth.sum() + groups.target * received.sum() - received) * present
+    gap = (groups.debt / groups.weights.sum() + groups.target * received.sum() - received) * present
     # What is owed to or by absent groups can't be settled here, so those present share it.
-    weights = groups.target * present
-    gap -= gap.sum() * weights / (weights.sum() or 1)
+    shares = groups.target * present
+    gap -= gap.sum() * shares / (shares.sum() or 1)
 
     discount = discounts(top)
     discount /= (problem.relevance[:top] @ discount) or 1
     items = np.concatenate([slots, problem.by_score[problem.by_score >= top]])
-    spare = 1 - problem.remedy.min_quality + ROUNDING / 2
-    blocked = _swap(items, problem.relevance, membership, worth[slots], discount[slots], gap, spare)
+    spare = 1 - problem.min_quality + ROUNDING / 2
+    blocked = _swap(
+        items, problem.relevance, membership, weights[slots], discount[slots], gap, spare
+    )
     order = completed(items[: len(slots)], problem.free, len(membership))
 
     # The most that each group could get, with all its items first.
-    reach = np.r_[0, worth[groups.labelled[:top]].cumsum()]
+    reach = np.r_[0, weights[groups.labelled[:top]].cumsum()]
     most = reach[np.minimum((membership > 0).sum(axis=0), len(reach) - 1)]
     return Proposal(order, blocked or bool((most + _TINY < groups.target * received.sum()).any()))
 
@@ -45,20 +48,20 @@ def _swap(
     items: Ints,
     relevance: Floats,
     membership: Floats,
-    worth: Floats,
+    weights: Floats,
     discount: Floats,
     gap: Floats,
     spare: float,
 ) -> bool:
     """Reorder `items`, of which the first fill the slots. Returns whether the floor stopped it."""
-    slots, groups = len(worth), len(gap)
+    slots, groups = len(weights), len(gap)
     price, work, moved = _CHEAPEST, 0, False
     while work < _BUDGET:
         swapped = wanted = blocked = False
         for upper in range(slots - 1, -1, -1):
             for lower in range(upper + 1, len(items)):
                 down, up, inside = items[upper], items[lower], lower < slots
-                step = worth[upper] - (worth[lower] if inside else 0.0)
+                step = weights[upper] - (weights[lower] if inside else 0.0)
                 if step <= _TINY or work > _BUDGET:
                     continue
                 work += groups
@@ -100,14 +103,12 @@ def _swap(
 GROUP_EQUITY = Algorithm(
     name="group_equity",
     scope="evens out the groups' totals over many lists, not single lists or single items",
-    moves=(
-        "exposure_parity",
-        "exposure_ratio",
-        "exposure_share",
-        "treatment_parity",
-        "demographic_parity",
-        "skew",
-        "parity_difference",
+    repairs=(
+        targets.DUE_ATTENTION,
+        targets.ATTENTION_WITHIN_LIMITS,
+        targets.ATTENTION_BY_RELEVANCE,
+        targets.DUE_PLACES,
+        targets.PLACES_BY_CANDIDATES,
     ),
     arrange=_arrange,
     amortised=True,

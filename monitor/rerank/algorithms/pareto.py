@@ -6,6 +6,8 @@ Pareto optimal items alone, and no pair of items need be compared.
 
 import numpy as np
 
+from monitor.metrics.parties import utility
+from monitor.metrics.parties.party import PARTY_FIELDS, Party
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.picking import DEEPEST, as_set, with_party
 
@@ -13,8 +15,8 @@ _WEIGHINGS = 200
 
 
 def _arrange(problem: Problem) -> Proposal:
-    party, count = problem.party, len(problem.slots)
-    assert party
+    party: Party = problem.inputs
+    count = len(problem.slots)
     # As utilities, so that a member who scores everything high has no more say.
     scores = party.scores[problem.free] / party.best[problem.top - 1]
     weights = np.random.default_rng(problem.seed).exponential(size=(_WEIGHINGS, scores.shape[1]))
@@ -26,9 +28,10 @@ def _arrange(problem: Problem) -> Proposal:
 PARETO = Algorithm(
     name="pareto",
     scope="picks the items that suit a party however its members are weighed",
-    moves=("party_welfare", "party_least_utility"),
+    repairs=(utility.WELFARE, utility.LEAST_UTILITY),
     arrange=_arrange,
     build_problem=with_party,
+    fields=PARTY_FIELDS,
     by_group=False,
     deepest=DEEPEST,
 )

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from monitor.core.arrays import Bools, Floats, Ints
 from monitor.core.lists import Lists
@@ -13,6 +15,8 @@ from monitor.rerank.floor import completed
 
 DEEPEST = 100  # each position costs a pass over the list
 _TIE = 1e-12
+
+Weight = Annotated[float, Field(ge=0, le=1)]  # of fairness against the score
 
 
 def held(problem: Problem) -> Bools:
@@ -37,11 +41,6 @@ def as_set(problem: Problem, picks: Ints) -> Proposal:
     return Proposal(completed([] if same else picks, problem.free, len(problem.relevance)))
 
 
-def weight(problem: Problem, default: float) -> float:
-    given = problem.remedy.fairness_weight
-    return default if given is None else given
-
-
 def with_party(problem: Problem, lists: Lists, index: int) -> Problem | None:
     party = party_of(lists, index)
-    return replace(problem, party=party) if party else None
+    return replace(problem, inputs=party) if party else None

@@ -4,26 +4,66 @@ Some optimum keeps each group in the order of its scores. The bounds then give a
 an earliest and a latest position, and what is left is an assignment problem.
 """
 
+from math import fsum
+from typing import Self
+
 import numpy as np
 import scipy  # which loads `optimize`, a slow import, only on first use
+from pydantic import Field
 
+from monitor.config.section import Shares
 from monitor.core.arrays import Floats
 from monitor.core.attention import discounts
+from monitor.core.errors import InputError
+from monitor.metrics import targets
+from monitor.metrics.rankings.bounds import BOUND_VIOLATIONS
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
 from monitor.rerank.algorithms.prefixes import EXACT, judged, least_counts, most_counts, places
+from monitor.rerank.options import DueShares, RerankOptions
+from monitor.rerank.targets import Goal
 
 _BREACH = 2.0  # for each prefix that is one item out of bounds; no DCG is over 1
 
 
+class BoundsOptions(RerankOptions):
+    """Each group's least and greatest share of a prefix. With neither, its due share is both."""
+
+    at_least: Shares = Field({})
+    at_most: Shares = Field({})
+
+    def fitted(self, key: str, goal: Goal, reference: DueShares) -> Self:
+        if round(fsum(self.at_least.values()), 9) > 1:
+            raise InputError(f"{key}.at_least: the shares sum to more than 1. Lower them.")
+        if reference and round(fsum(self.at_most.get(group, 1) for group in reference), 9) < 1:
+            raise InputError(f"{key}.at_most: the shares sum to less than 1. Raise them.")
+        for group, share in self.at_least.items():
+            if share > self.at_most.get(group, 1):
+                raise InputError(
+                    f"{key}.at_least: the share of {group!r} is over its `at_most`. Lower it."
+                )
+        if goal.measure.name == BOUND_VIOLATIONS.name:
+            self.check_same(key, goal.measure, "at_least")
+            self.check_same(key, goal.measure, "at_most")
+        return self
+
+    def named_groups(self) -> list[tuple[str, str]]:
+        return [(option, group) for option, shares in self for group in shares]
+
+    def resulting_shares(
+        self, groups: tuple[str, ...], target: Floats, got: Floats
+    ) -> Floats | None:
+        return None if self.at_least or self.at_most else target
+
+
 def _shares(problem: Problem) -> tuple[Floats, Floats]:
-    groups, remedy = problem.groups, problem.remedy
+    groups, options = problem.groups, problem.options
     assert groups
-    if not (remedy.at_least or remedy.at_most):
+    if not (options.at_least or options.at_most):
         return groups.target, groups.target
     return (
-        np.array([(remedy.at_least or {}).get(name, 0.0) for name in groups.names]),
-        np.array([(remedy.at_most or {}).get(name, 1.0) for name in groups.names]),
+        np.array([options.at_least.get(name, 0.0) for name in groups.names]),
+        np.array([options.at_most.get(name, 1.0) for name in groups.names]),
     )
 
 
@@ -61,9 +101,9 @@ def _arrange(problem: Problem) -> Proposal:
 PREFIX_BOUNDS = Algorithm(
     name="prefix_bounds",
     scope=prefixes.SCOPE,
-    moves=(*prefixes.FLOOR_MOVES, "bound_violations"),
+    repairs=(*prefixes.FLOOR_TARGETS, targets.PREFIX_BOUNDS),
     arrange=_arrange,
     by_prefix=True,
-    options=("at_least", "at_most"),
+    options=BoundsOptions,
     deepest=200,
 )

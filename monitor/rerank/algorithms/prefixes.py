@@ -9,14 +9,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from monitor.core.arrays import Floats, Ints
+from monitor.metrics import targets
 from monitor.rerank.algorithm import Problem, Proposal
 from monitor.rerank.floor import completed
 
 EXACT = 1e-9  # makes 100 x 0.29 count as 29, which floating point puts just under it
 
-MOVES = ("ndkl", "demographic_parity", "skew", "exposure_parity", "exposure_ratio")
-# With these, for those that give every group its share of each prefix, rounded down.
-FLOOR_MOVES = (*MOVES, "infeasible_index", "unfair_list_share", "fair_test_failures")
+TARGETS = (targets.DUE_ATTENTION, targets.DUE_PLACES, targets.PREFIX_MIX)
+# For those that give every group its share of each prefix, rounded down.
+FLOOR_TARGETS = (*TARGETS, targets.PREFIX_FLOORS)
 SCOPE = "keeps whole counts in each prefix, and so can't aim at an amount of attention"
 
 

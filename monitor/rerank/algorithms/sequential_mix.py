@@ -4,14 +4,14 @@ more say goes to the member whom that round served worst."""
 import numpy as np
 
 from monitor.core.lists import Lists
-from monitor.metrics.parties.party import party_of
+from monitor.metrics.parties import utility
+from monitor.metrics.parties.party import SERIES_FIELDS, Party, party_of
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.picking import DEEPEST, as_set, pick, with_party
 
 
 def _arrange(problem: Problem) -> Proposal:
-    party = problem.party
-    assert party
+    party: Party = problem.inputs
     assert party.earlier is not None
     scores = party.scores.mean(axis=1)
     if np.isfinite(party.earlier[-1:]).any():
@@ -31,9 +31,10 @@ def _build_problem(problem: Problem, lists: Lists, index: int) -> Problem | None
 SEQUENTIAL_MIX = Algorithm(
     name="sequential_mix",
     scope="makes up for a party's last round",
-    moves=("series_disagreement",),
+    repairs=(utility.SERIES_DISAGREEMENT,),
     arrange=_arrange,
     build_problem=_build_problem,
+    fields=SERIES_FIELDS,
     by_group=False,
     deepest=DEEPEST,
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from monitor.rerank.registry import ALGORITHMS
-from tests.rerank.problems import dcg, problem, with_fields
+from tests.rerank.problems import dcg, problem, with_fields, with_options
 
 GROUP = [name for name, each in ALGORITHMS.items() if each.by_group]
 every = pytest.mark.parametrize("name", ALGORITHMS)
@@ -16,6 +16,7 @@ every_group = pytest.mark.parametrize("name", GROUP)
 
 def propose(name, posed):
     algorithm = ALGORITHMS[name]
+    posed = with_options(posed, algorithm)
     posed = with_fields(posed, algorithm) if algorithm.build_problem else posed
     return algorithm.propose(posed if algorithm.by_group else replace(posed, groups=None))
 
@@ -48,7 +49,7 @@ def test_it_permutes_the_free_items_within_the_floor_and_repeats_itself(name):
         order, k = propose(name, posed).order, posed.top
         assert sorted(order) == list(range(len(posed.relevance)))
         before, after = dcg(posed.relevance[:k]), dcg(posed.relevance[order[:k]])
-        assert after >= (posed.remedy.min_quality - 1e-9) * before
+        assert after >= (posed.min_quality - 1e-9) * before
         fixed = posed.pinned | (~posed.groups.labelled & ALGORITHMS[name].by_group)
         assert (order[fixed] == np.flatnonzero(fixed)).all()
         below = [item for item in order[k:] if not fixed[item]]

@@ -10,9 +10,10 @@ import pytest
 
 from monitor.metrics.rankings.fair_table import corrected_table, fail_probability, table
 from monitor.rerank.algorithms.birkhoff import decompose, sample
-from monitor.rerank.algorithms.exposure_lp import lottery
+from monitor.rerank.algorithms.exposure_lp import EXPOSURE_LP, lottery
+from monitor.rerank.algorithms.prefix_bounds import PREFIX_BOUNDS
 from monitor.rerank.registry import ALGORITHMS
-from tests.rerank.problems import dcg, problem, top
+from tests.rerank.problems import dcg, problem, top, with_options
 
 QUARTER = {"a": 0.25, "b": 0.75}
 THREE = {"a": 0.25, "b": 0.25, "c": 0.5}
@@ -91,8 +92,8 @@ def test_prefix_bounds_equals_brute_force():
         }
         bounds = {"at_least": {g: float(low[g]) for g in low}}
         bounds["at_most"] = {g: float(high[g]) for g in high}
-        proposal = ALGORITHMS["prefix_bounds"].propose(
-            problem(labels, THREE, 5, scores, pinned, **bounds)
+        proposal = PREFIX_BOUNDS.propose(
+            with_options(problem(labels, THREE, 5, scores, pinned, **bounds), PREFIX_BOUNDS)
         )
         assert proposal.shortfall == (not allowed)
         if allowed:
@@ -166,7 +167,8 @@ JOB_SEEKERS = [0.82, 0.81, 0.8, 0.79, 0.78, 0.77]
     ],
 )
 def test_the_job_seekers_lottery(labels, target, constraint, expected):
-    items, matrix, met = lottery(problem(labels, target, scores=JOB_SEEKERS, constraint=constraint))
+    posed = problem(labels, target, scores=JOB_SEEKERS, constraint=constraint)
+    items, matrix, met = lottery(with_options(posed, EXPOSURE_LP))
     draws = [(weight, np.take(JOB_SEEKERS, items[rows])) for weight, rows in decompose(matrix)]
     assert met
     assert sum(w * dcg(scores) for w, scores in draws) / log(2) == pytest.approx(expected, abs=1e-6)
@@ -185,7 +187,7 @@ def test_the_lottery_equals_the_best_mix_of_two_orders():
             (gains[i] * over[j] - gains[j] * over[i]) / (over[j] - over[i])
             for i, j in product(np.flatnonzero(over < 0), np.flatnonzero(over > 0))
         )
-        items, matrix, _ = lottery(posed)
+        items, matrix, _ = lottery(with_options(posed, EXPOSURE_LP))
         assert dcg([*scores[items] @ matrix, scores[2]]) == pytest.approx(best)
 
 

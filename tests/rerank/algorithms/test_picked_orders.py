@@ -9,17 +9,19 @@ import pytest
 
 from monitor.core.values import read_genres
 from monitor.metrics.genres import genre_profile
-from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
+from monitor.metrics.parties.party import Party
+from monitor.metrics.parties.proportionality import ENVY_FREENESS, PROPORTIONALITY
 from monitor.metrics.registry import MEASURES
 from monitor.rerank.registry import ALGORITHMS
-from tests.rerank.problems import problem
+from tests.rerank.problems import problem, with_options
 
 N, K = 12, 4
 seeds = pytest.mark.parametrize("seed", range(8))
 
 
 def proposal(name, n=N, k=K, weight=None, **fields):
-    posed = replace(problem("a" * n, k=k, fairness_weight=weight), groups=None, **fields)
+    posed = problem("a" * n, k=k, **({"fairness_weight": weight} if weight else {}))
+    posed = replace(with_options(posed, ALGORITHMS[name]), groups=None, **fields)
     return ALGORITHMS[name].propose(posed)
 
 
@@ -50,7 +52,7 @@ def test_greedy_welfare(seed, measure, fairness):
         u = [sum(own[items]) / sum(sorted(own)[-len(items) :]) for own in scores.T]
         return 0.4 * mean(u) + 0.6 * fairness(u)
 
-    got = top("greedy_welfare", weight=0.6, party=Party(scores), measure=MEASURES[measure])
+    got = top("greedy_welfare", weight=0.6, inputs=Party(scores), measure=MEASURES[measure])
     assert got == greedy(objective)
 
 
@@ -64,7 +66,7 @@ def test_calibrated(seed):
         divergence = sum(p[g] * log2(p[g] / (0.99 * q[g] + 0.01 * p[g])) for g in p)
         return 0.3 * sum(map(score, items)) - 0.7 * divergence
 
-    assert top("calibrated", weight=0.7, tastes=genre_profile(p, mixes)) == greedy(objective)
+    assert top("calibrated", weight=0.7, inputs=genre_profile(p, mixes)) == greedy(objective)
 
 
 @seeds
@@ -77,13 +79,13 @@ def test_fmmr_whatever_the_unit_of_distance(seed):
         likeness = [-sum(abs(distances[item] - distances[other])) / span for other in before]
         return 0.5 * score(item) - 0.5 * max(likeness, default=0)
 
-    assert top("fmmr", weight=0.5, distances=1000 * distances) == greedy(objective)
+    assert top("fmmr", weight=0.5, inputs=1000 * distances) == greedy(objective)
 
 
 @seeds
 def test_pareto_picks_no_item_that_a_whole_top_beats(seed):
     scores = np.random.default_rng(seed).random((40, 2))
-    for item in top("pareto", 40, party=Party(scores)):
+    for item in top("pareto", 40, inputs=Party(scores)):
         assert (scores > scores[item]).all(axis=1).sum() < K
 
 
@@ -93,16 +95,16 @@ def test_pareto_picks_no_item_that_a_whole_top_beats(seed):
 )
 def test_the_sequential_mix_follows_the_last_round(earlier, first):
     party = Party(np.array([[0.1, 0.1], [1, 0.2], [0.5, 0.5]]), np.reshape(earlier, (-1, 2)))
-    assert top("sequential_mix", 3, 1, party=party) == [first]
+    assert top("sequential_mix", 3, 1, inputs=party) == [first]
 
 
 @pytest.mark.parametrize(
-    ("name", "pleasing"),
-    [("greedy_proportionality", Proportionality()), ("greedy_envy_freeness", EnvyFreeness())],
+    ("name", "measure"),
+    [("greedy_proportionality", PROPORTIONALITY), ("greedy_envy_freeness", ENVY_FREENESS)],
 )
-def test_an_item_for_two_members_goes_before_an_item_for_one(name, pleasing):
+def test_an_item_for_two_members_goes_before_an_item_for_one(name, measure):
     party = Party(np.array([[1, 0, 0], [0.9, 0, 0], [0, 0.5, 0], [0, 1, 1]]))
-    fields = {"party": party, "pleasing": pleasing}
+    fields = {"inputs": party, "measure": replace(measure, chosen=measure.options())}
     assert top(name, 4, 2, **fields) == [3, 0]
     assert [proposal(name, 4, k, **fields).shortfall for k in (1, 2)] == [True, False]
     assert top(name, 4, 4, **fields) == [0, 1, 2, 3]

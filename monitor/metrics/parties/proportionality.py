@@ -12,7 +12,7 @@ from monitor.metrics.parties.party import EnvyFreeness, Party, Proportionality
 
 def _parts(name: str, options: Proportionality) -> dict[str, Any]:
     def share(party: Party, top: int) -> float:
-        return float((options.pleases(party)[:top].sum(axis=0) >= options.m).mean())
+        return float((options.satisfies(party)[:top].sum(axis=0) >= options.m).mean())
 
     return party_mean(f"{name}({options.m}, {options.top_percent:g})", share)
 

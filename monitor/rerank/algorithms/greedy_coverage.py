@@ -1,0 +1,50 @@
+"""Greedy m-proportionality and m-envy-freeness (Serbos et al. 2017): add the item that satisfies
+the most members who still lack their m."""
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Floats
+from monitor.metrics.measure import Measure
+from monitor.metrics.parties.party import Proportionality
+from monitor.metrics.parties.proportionality import ENVY_FREENESS, PROPORTIONALITY
+from monitor.rerank.algorithm import Algorithm, Problem, Proposal
+from monitor.rerank.algorithms.picking import DEEPEST, held, pick, with_party
+from monitor.rerank.floor import completed
+
+
+def _arrange(problem: Problem) -> Proposal:
+    assert problem.measure
+    test: Proportionality = problem.measure.chosen
+    satisfies, m = test.satisfies(problem.inputs), test.m
+    n = len(satisfies)
+    supply = satisfies[~problem.pinned | held(problem)].sum(axis=0)
+
+    def merit(chosen: Bools) -> Floats:
+        lacking = m - satisfies[chosen].sum(axis=0)
+        reachable = (lacking > 0) & (lacking <= problem.top - chosen.sum()) & (supply >= m)
+        # The nearer a member is to m, the more they count, or a short top would finish nobody.
+        return np.asarray(satisfies[:, reachable] @ (1 / lacking[reachable]))
+
+    def satisfied(rows: Bools) -> int:
+        return int((rows[: problem.top].sum(axis=0) >= m).sum())
+
+    order = completed(pick(problem, merit), problem.free, n)
+    before, after = satisfied(satisfies), satisfied(satisfies[order])
+    return Proposal(order if after > before else np.arange(n), max(before, after) < len(supply))
+
+
+def _greedy(name: str, measure: Measure) -> Algorithm:
+    return Algorithm(
+        name=name,
+        scope=f"finds each member of a party the items that {measure.name} counts",
+        repairs=(measure,),
+        arrange=_arrange,
+        build_problem=with_party,
+        fields=measure.fields,
+        by_group=False,
+        deepest=DEEPEST,
+    )
+
+
+GREEDY_PROPORTIONALITY = _greedy("greedy_proportionality", PROPORTIONALITY)
+GREEDY_ENVY_FREENESS = _greedy("greedy_envy_freeness", ENVY_FREENESS)
