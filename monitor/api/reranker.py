@@ -46,7 +46,7 @@ class Reranker:
         self.counts: Counter[str] = Counter()  # of answers, by reason
         self._engaged: frozenset[str] = frozenset()
         self._closed = threading.Event()
-        self._follower = Follower(follow, self._rules) if follow else None
+        self._follower = Follower(follow) if follow else None
         if self._follower:
             self._listen()
             threading.Thread(target=self._keep_listening, daemon=True).start()
@@ -91,7 +91,7 @@ class Reranker:
         return rule
 
     def _listen(self) -> None:
-        if self._follower and (control := self._follower.ask()):
+        if self._follower and (control := self._follower.ask(self._rules)):
             self.mode = control.mode
             self._responder.follow(control, wall_clock())
 

@@ -1,4 +1,4 @@
-"""The live loop. The order of a commit stands in Daemon.commit."""
+"""The live loop: read, judge, write, publish. `Daemon.commit` has the order of a commit."""
 
 import logging
 import time
@@ -12,9 +12,10 @@ from monitor.core.errors import InputError
 from monitor.core.labels import plain
 from monitor.core.times import SECOND
 from monitor.daemon.clock import wall_clock
-from monitor.daemon.feed import Feed, Uncommitted
+from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.feed import Feed
 from monitor.daemon.pages import Pages
-from monitor.daemon.reload import Plan
+from monitor.daemon.plan import Plan
 from monitor.daemon.server import Server
 from monitor.engine.engine import Engine
 from monitor.engine.pipeline_status import PipelineStatus
@@ -33,23 +34,27 @@ _COMMIT_EVERY = SECOND
 
 
 class Daemon:
-    feed: Feed  # set by the caller, as a feed of events needs the engine's tallier
+    """Moves the engine on with a feed's tallies, journals the result, and then publishes it."""
 
     def __init__(
         self,
         plan: Plan,
         journal: SqliteJournal,
         stored: Stored,
+        feed: Feed,
+        enrichment: Enrichment,
         server: Server,
+        health: Callable[[], dict[str, float]] = dict,
         clock: Callable[[], int] = wall_clock,
     ) -> None:
-        self._journal, self._server, self._clock = journal, server, clock
-        self.engine = Engine(plan.settings, plan.catalog, stored.engine, stored.panes)
+        """`health` gives more series to export, by name."""
+        self._plan, self._journal, self._feed = plan, journal, feed
+        self._enrichment, self._labels = enrichment, enrichment.labels
+        self._server, self._health, self._clock = server, health, clock
+        self.engine = Engine(plan.settings, self._labels.catalog(plan), stored.engine, stored.panes)
         stored.panes = {}  # the window lets go of them in time
         learn_baselines(self.engine)
         self.pages = Pages(self.engine)
-        self.health: Callable[[], dict[str, float]] = dict  # more series, by name
-        self.trouble: Callable[[], str | None] = lambda: None  # that the feed doesn't know of
         # An operator's switch outlasts a restart, but not a new mode in the settings.
         configured = plan.settings.rerank.mode
         self.mode: Mode = (
@@ -69,14 +74,14 @@ class Daemon:
         if self._unsaved:  # read no more until what has been read is safe
             time.sleep(0.2)
         else:
-            self.feed.read(self.engine.window.end)
+            self._feed.read(self._plan, self.engine.window.end)
         now, window = self._clock(), self.engine.window
-        commands = self._server.collect(now)
+        commands = self._server.collect(self._plan, now)
         for command in commands:
-            self.feed.submit(command)
+            self._feed.submit(self._plan, command)
             if command.kind == "mode":  # even while the journal can't be written
                 self.mode = command.value  # type: ignore[assignment]
-        watermark = self.feed.watermark(now) or 0
+        watermark = self._feed.watermark(now) or 0
         closing = window.end is not None and watermark >= window.end + window.step
         if closing or commands or abs(now - self._committed) >= _COMMIT_EVERY:
             self.commit()
@@ -99,16 +104,15 @@ class Daemon:
                     self.pages.refresh(self.engine)
         self._publish(now)
 
-    def adopt(self, plan: Plan) -> None:
-        """Take new rules and a new catalogue, and keep the history."""
-        old = self.engine
-        engine = Engine(plan.settings, plan.catalog, deepcopy(old.state()), old.window.copy_panes())
+    def swap(self, plan: Plan) -> None:
+        """Go on under another plan, with the same history. InputError leaves the old in force."""
+        old, catalog = self.engine, self._labels.catalog(plan)
+        engine = Engine(plan.settings, catalog, deepcopy(old.state()), old.window.copy_panes())
         learn_baselines(engine)
-        self.engine = engine
+        self._plan, self.engine = plan, engine
         if plan.settings.rerank.mode != old.settings.rerank.mode:
             self.mode = plan.settings.rerank.mode
         self._note_settings()
-        self._server.adopt(plan)
 
     def _note_settings(self) -> None:
         now, engine = self._clock(), self.engine
@@ -120,8 +124,9 @@ class Daemon:
 
     def _judge(self, now: int) -> Checkpoint | None:
         """Move the engine on. Returns what the journal lacks, if anything."""
-        engine, feed = self.engine, self.feed
-        new, feed.uncommitted = feed.uncommitted, Uncommitted()
+        engine, feed = self.engine, self._feed
+        self._labels.relabel(engine.labeller)
+        new = feed.take()
         addends = {start: encode_pane(pane) for start, pane in new.panes.items()}
         engine.add(new.panes)
         before = (self._backlog, engine.window.end)
@@ -169,19 +174,19 @@ class Daemon:
             log.info("%s", plain(f"Rule {event.rule}: {event.state} at {event.time}{late}. {why}"))
 
     def _publish(self, now: int) -> None:
-        state = self.feed.state
+        state = self._feed.state
         pipeline = PipelineStatus(
-            events=state.intake.events,
-            rejected=state.intake.rejected,
+            events=state.admission.events,
+            rejected=state.admission.rejected,
             lost=state.lost,
-            lag=self.feed.lag(),
+            lag=self._feed.lag(),
             window_end=self.engine.window.end,
-            last_event=state.intake.heard,
+            last_event=state.admission.last_read,
             catching_up=self._backlog,
-            problem=self._failure or self.trouble() or self.feed.problem,
+            problem=self._failure or self._enrichment.problem or self._feed.problem,
             mode=self.mode,
             now=now,
-            health=self.health() | {"overlapping_commits": state.merge.overlaps},
+            health=self._health() | {"overlapping_commits": state.merge.overlaps},
         )
         pages = self.pages.pages(pipeline)
         control = Control(self.mode, self._engaged)

@@ -1,8 +1,8 @@
-"""Simulated traffic through the real daemon and its HTTP reranker, on a fast clock."""
+"""Runs simulated traffic through the real daemon and its HTTP reranker, on a fast clock."""
 
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,22 +13,23 @@ from monitor.config.settings import Settings
 from monitor.core.times import MINUTE
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.daemon import Daemon
+from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.plan import Plan
 from monitor.daemon.reader import Reader
-from monitor.daemon.reload import Plan
 from monitor.daemon.server import Server
 from monitor.daemon.warm_up import warm_engine
 from monitor.engine.engine import Snapshot
-from monitor.journal.fingerprint import shaping
 from monitor.journal.sqlite import SqliteJournal
-from monitor.journal.state import ReaderState, Stored
-from monitor.kafka.poll import PartitionProgress, Poll, Records
-from monitor.labels.labeller import Labeller
+from monitor.journal.state import Stored
+from monitor.kafka.memory import MemorySource
 from monitor.serving.client import Client
 from monitor.simulate.marketplace import Marketplace, Traffic
 
 MINUTES = 75
 BIAS_FROM, BIAS_UNTIL = 25, 60  # minutes
 
+_PARTITION = "demo:0"
 _SETTINGS = {
     "attributes": ["gender"],
     "window": {"size": "10m", "step": "1m", "lateness": "0s"},
@@ -50,48 +51,29 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Frame:
+    """The daemon's state after one simulated minute."""
+
     minute: int
     phase: str
     snapshot: Snapshot
     quality: float | None  # the mean over the lists that were reranked in this minute
 
 
-class _Feed:
-    """Stands where Kafka would, and keeps the time."""
-
-    def __init__(self, start: int) -> None:
-        self.now, self.values, self._position = start, list[bytes | None](), 0
-
-    def poll(self, timeout: float) -> Poll:
-        values, self.values = self.values, []
-        offsets = list(range(self._position, self._position + len(values)))
-        self._position += len(values)
-        records = [Records("demo:0", offsets, [self.now] * len(values), values)] if values else []
-        return Poll(records, {"demo:0": PartitionProgress(self._position, 0)}, {}, None)
-
-    def pause(self, partitions: Collection[str]) -> None:
-        """One partition is never ahead of another."""
-
-    def close(self) -> None:
-        self.values = []
-
-
 class Demo:
-    def __init__(self, settings: Settings, journal: SqliteJournal, server: Server) -> None:
+    """A daemon and a ranker that sends it every list to rerank, and then logs what it served."""
+
+    def __init__(
+        self, plan: Plan, journal: SqliteJournal, labels: LabelTopics, server: Server
+    ) -> None:
         self.url = server.url
-        self._server = server
-        now = wall_clock()
-        self._start = now - now % MINUTE - MINUTES * MINUTE
-        self._feed = feed = _Feed(self._start)
+        self._now = wall_clock() // MINUTE * MINUTE - MINUTES * MINUTE
+        self._source = MemorySource({_PARTITION: 0})
         warm_engine()
-        self._daemon = daemon = Daemon(
-            Plan(settings, None), journal, Stored(), server, lambda: feed.now
-        )
-        daemon.feed = Reader(
-            feed, lambda: daemon.engine.tallier, lambda: feed.now, ReaderState(), {}
-        )
+        stored, enrichment = Stored(), Enrichment(plan, labels)
+        reader = Reader(plan, self._source, enrichment, stored.reader, {}, clock=self._clock)
+        self._daemon = Daemon(plan, journal, stored, reader, enrichment, server, clock=self._clock)
         traffic = Traffic(
-            self._start,
+            self._now,
             rate=100,
             swing=0,
             items=60,
@@ -119,13 +101,16 @@ class Demo:
         while True:
             self._daemon.turn()
             time.sleep(0.2)
-            if wall_clock() >= self._feed.now + MINUTE:
+            if wall_clock() >= self._now + MINUTE:
                 self._serve_minute()
+
+    def _clock(self) -> int:
+        return self._now
 
     def _serve_minute(self) -> float | None:
         answers = [self._client.rerank(event) for event in next(self._minutes)]
-        self._feed.values = [msgspec.json.encode(answer.event) for answer in answers]
-        self._feed.now += MINUTE
+        self._now += MINUTE
+        self._source.append(_PARTITION, [msgspec.json.encode(a.event) for a in answers], self._now)
         self._daemon.turn()
         qualities = [answer.quality for answer in answers if answer.reranked]
         return sum(qualities) / len(qualities) if qualities else None
@@ -147,6 +132,7 @@ class Demo:
 def demo(port: int) -> Iterator[Demo]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fairmon-")))
-        settings = Settings.model_validate(_SETTINGS | {"server": {"port": port}})
-        journal = stack.enter_context(closing(SqliteJournal(folder, shaping(Labeller(settings)))))
-        yield Demo(settings, journal, stack.enter_context(closing(Server(settings, None))))
+        plan = Plan.of(Settings.model_validate(_SETTINGS | {"server": {"port": port}}))
+        journal = stack.enter_context(closing(SqliteJournal(folder, plan.shape)))
+        labels = stack.enter_context(closing(LabelTopics(plan.settings)))
+        yield Demo(plan, journal, labels, stack.enter_context(closing(Server(plan, labels))))

@@ -1,96 +1,76 @@
-"""What stands between Kafka and a live tally: the events' shape, and labels kept elsewhere."""
+"""Decodes live records, adds labels from catalogues, and tallies the lists."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from monitor.core.batch import Batch, Decoded
-from monitor.daemon.reload import Plan
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.plan import Plan
+from monitor.engine.engine import Engine
 from monitor.formats.decoder import Decoder
 from monitor.kafka.poll import Poll
-from monitor.labels.catalog import Catalog, Changes
-from monitor.labels.history import with_histories, with_users
-from monitor.labels.labeller import Labeller
-from monitor.sources.labels.catalog import Section, topic_fields
-from monitor.sources.labels.records import KeyedLabels, MetarankLabels
-from monitor.sources.labels.topic import LabelFollower, LabelReader
+from monitor.windows.tallier import Tallier
+from monitor.windows.tally import Pane
+
+
+class _Parts(NamedTuple):
+    """What is made from one plan."""
+
+    plan: Plan
+    decoder: Decoder
+    tallier: Tallier
+
+    @classmethod
+    def of(cls, plan: Plan, before: "_Parts | None" = None) -> "_Parts":
+        registry = before.decoder.registry if before else None  # it keeps the schemas fetched
+        decoder = Decoder(plan.settings, live=True, registry=registry)
+        return cls(plan, decoder, Engine(plan.settings, plan.catalog).tallier)
 
 
 class Enrichment:
-    def __init__(self, plan: Plan) -> None:
-        settings = plan.settings
-        self._plan, self._decoder = plan, Decoder(settings, live=True)
-        self._items, self._users = self._follow("catalog"), self._follow("users")
-        self._metarank: LabelFollower | None = None
-        if settings.input.format == "metarank":
-            self._store = MetarankLabels(settings)
-            reader = LabelReader(settings, "kafka.topics", settings.kafka.topics, self._store)
-            names = [] if settings.catalog else settings.label_fields
-            self._metarank = LabelFollower(reader, Catalog.followed(names, is_reference=False))
-        self._followers = list(filter(None, (self._items, self._users, self._metarank)))
-        self.waiting: str | None = None  # the latest obstacle
+    """Turns records into labelled lists and those into panes, and says when records must wait."""
+
+    def __init__(self, plan: Plan, labels: LabelTopics) -> None:
+        self.labels = labels
+        self._parts = _Parts.of(plan)
+        self._waiting: str | None = None  # the latest obstacle
         self._held: tuple[Poll | None, float] = (None, 0)
-
-    def _follow(self, section: Section) -> LabelFollower | None:
-        settings = self._plan.settings
-        if not (fields := topic_fields(settings, section)):
-            return None
-        source = getattr(settings, section)
-        store = KeyedLabels(source, fields)
-        reader = LabelReader(settings, f"{section}.topic", [source.topic], store)
-        return LabelFollower(reader, Catalog.followed(list(fields)))
-
-    def adopt(self, plan: Plan) -> None:
-        self._plan = plan
-        self._decoder = Decoder(plan.settings, live=True, registry=self._decoder.registry)
-
-    def current(self, plan: Plan) -> Plan:
-        """With the catalogue as its topic has it now."""
-        return replace(plan, catalog=self._items.catalog) if self._items else plan
-
-    def relabel(self, labeller: Labeller) -> None:
-        """Call it from the thread that uses the labeller."""
-        if self._items and labeller.catalog is not self._items.catalog:
-            labeller.relabel(self._items.catalog)
-
-    def changes(self) -> Iterator[tuple[Catalog, Changes]]:
-        """What rerankers must hear of, with a catalogue that already holds it."""
-        for follower in self._followers:
-            while not follower.changes.empty():
-                changes = follower.changes.get()
-                if follower is not self._users:
-                    yield follower.catalog, changes
 
     @property
     def problem(self) -> str | None:
-        """Why the labels aren't up to date."""
-        return next(filter(None, (each.problem for each in self._followers)), None)
+        return self.labels.problem or self._waiting
 
     def obstacle(self, poll: Poll) -> str | None:
+        """Why the poll's records can't be used yet. It fetches the schemas that they need."""
         values = chain.from_iterable(records.values for records in poll.records)
-        self.waiting = self.problem or self._decoder.prepare(values) or self._unread_labels(poll)
-        return self.waiting
+        self._waiting = (
+            self.labels.problem or self._parts.decoder.prepare(values) or self._unread_labels(poll)
+        )
+        return self._waiting
+
+    def decode(self, plan: Plan, records: Sequence[bytes | None]) -> Decoded:
+        decoded = self._under(plan).decoder.decode(records)
+        decoded = replace(decoded, batch=self.labels.with_histories(decoded.batch))
+        return self.labels.with_users(plan, decoded)
+
+    def panes(self, plan: Plan, batch: Batch) -> dict[int, Pane]:
+        tallier = self._under(plan).tallier
+        self.labels.relabel(tallier.labeller)
+        return tallier.panes(batch)
+
+    def _under(self, plan: Plan) -> _Parts:
+        if self._parts.plan is not plan:
+            self._parts = _Parts.of(plan, self._parts)
+        return self._parts
 
     def _unread_labels(self, poll: Poll) -> str | None:
         """A ranking waits for the item events that were written before it, in any partition."""
-        if not (self._metarank and poll.records):
+        if not poll.records:
             return None
         if self._held[0] is not poll:
             self._held = (poll, time.monotonic())
         ends = {name: at.position + (at.lag or 0) for name, at in poll.progress.items()}
-        return None if self._metarank.reach(ends, self._held[1]) else "the latest item events"
-
-    def decode(self, records: Sequence[bytes | None]) -> Decoded:
-        decoded = self._decoder.decode(records)
-        if self._metarank:
-            decoded = replace(decoded, batch=with_histories(decoded.batch, *self._store.histories))
-        batch = self.with_users(decoded.batch)
-        return decoded if batch is decoded.batch else replace(decoded, batch=batch)
-
-    def with_users(self, batch: Batch) -> Batch:
-        return with_users(batch, self._users.catalog if self._users else self._plan.users)
-
-    def close(self) -> None:
-        for follower in self._followers:
-            follower.close()
+        return None if self.labels.reach(ends, self._held[1]) else "the latest item events"

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from monitor.core.batch import Rejected
 from monitor.core.times import MINUTE
+from monitor.daemon.plan import Plan
 from monitor.engine.admission import Keys
 from monitor.journal.state import ReaderState
 from monitor.serving.http import Command
@@ -16,6 +17,8 @@ BEHIND = MINUTE  # unread records older than this are a backlog
 
 @dataclass
 class Uncommitted:
+    """What a feed has read since the last commit."""
+
     panes: dict[int, Pane] = field(default_factory=dict)
     counted: Counter[int] = field(default_factory=Counter)  # accepted events, by pane
     keys: Keys = field(default_factory=lambda: defaultdict(set))
@@ -31,15 +34,19 @@ class Uncommitted:
 
 
 class Feed(Protocol):
+    """Gives the daemon tallies, and says how far event time has come."""
+
     state: ReaderState
-    uncommitted: Uncommitted
     problem: str | None
 
-    def read(self, closed: int | None) -> None:
+    def read(self, plan: Plan, closed: int | None) -> None:
         """Poll once. `closed` is the end of the latest window."""
 
-    def submit(self, command: Command) -> None:
+    def submit(self, plan: Plan, command: Command) -> None:
         """It comes back among the uncommitted commands."""
+
+    def take(self) -> Uncommitted:
+        """Hand over what has been read since the last call."""
 
     def watermark(self, now: int) -> int | None: ...
 

@@ -1,4 +1,4 @@
-"""An evaluator's feed: the workers' tallies, from the journal topic.
+"""Reads the workers' tallies from the journal topic.
 
 All that it decides follows from that one partition's order and the times written in it, never from
 its own clock or polls. Two evaluators therefore agree.
@@ -10,10 +10,11 @@ from collections.abc import Callable
 
 import msgspec
 
-from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND, format_duration
+from monitor.daemon.clock import wall_clock
 from monitor.daemon.feed import BEHIND, Uncommitted
+from monitor.daemon.plan import Plan
 from monitor.engine.admission import Admission
 from monitor.journal.codec import decode_pane
 from monitor.journal.messages import (
@@ -34,38 +35,44 @@ log = logging.getLogger(__name__)
 
 
 class Merger:
+    """The feed of an evaluator. It adds up workers' commits, and leaves out any that repeat."""
+
     def __init__(
         self,
-        settings: Settings,
-        fingerprint: str,
+        plan: Plan,
         source: Source,
         send: Callable[[bytes], None],
-        clock: Callable[[], int],
         state: ReaderState,
+        clock: Callable[[], int] = wall_clock,
     ) -> None:
         self.state, self.uncommitted = state, Uncommitted()
         self.problem: str | None = "connecting"
-        self.settings = settings  # a reload may replace them
-        self._fingerprint, self._source, self._send, self._clock = fingerprint, source, send, clock
-        self._admission = Admission(settings, state.intake)
-        self._partition = f"{settings.journal.topic}:0"
+        self._source, self._send, self._clock = source, send, clock
+        # No reload changes these.
+        self._journal, self._step = plan.settings.journal, plan.settings.window.step
+        self._admission = Admission(plan.settings, state.admission)
+        self._partition = f"{self._journal.topic}:0"
         self._unread: int | None = None
         self._warned: set[str] = set()
 
-    def read(self, closed: int | None) -> None:
+    def read(self, plan: Plan, closed: int | None) -> None:
         poll = self._source.poll(0.2)
         for records in poll.records:
             for value in records.values if records.partition == self._partition else ():
-                self._apply(value or b"")
+                self._apply(plan, value or b"")
         self.state.positions |= {name: at.position for name, at in poll.progress.items()}
         progress = poll.progress.get(self._partition)
         self._unread = progress.lag if progress else None
         self.problem = poll.problem or self._silence()
 
-    def submit(self, command: Command) -> None:
-        mode = self.settings.rerank.mode
-        message = CommandMessage(FORMAT, self._fingerprint, command.kind, command.value, mode)
+    def submit(self, plan: Plan, command: Command) -> None:
+        mode = plan.settings.rerank.mode
+        message = CommandMessage(FORMAT, plan.fingerprint, command.kind, command.value, mode)
         self._send(write_message(message))
+
+    def take(self) -> Uncommitted:
+        taken, self.uncommitted = self.uncommitted, Uncommitted()
+        return taken
 
     def watermark(self, now: int) -> int | None:
         return self.state.merge.watermark
@@ -82,7 +89,7 @@ class Merger:
         return ({} if self.problem else lags) | {self._partition: self._unread}
 
     def _silence(self) -> str | None:
-        journal = self.settings.journal
+        journal = self._journal
         patience = 3 * (journal.worker_timeout + journal.commit_every) + 20 * SECOND
         if self._unread == 0 and self._clock() - self.state.merge.now > patience:
             return (
@@ -91,7 +98,7 @@ class Merger:
             )
         return None
 
-    def _apply(self, data: bytes) -> None:
+    def _apply(self, plan: Plan, data: bytes) -> None:
         try:
             header = read_header(data)
             if header.format > FORMAT:
@@ -99,13 +106,13 @@ class Merger:
                     f"journal.topic holds format {header.format}, from a newer fairmon. "
                     "Upgrade evaluators before workers."
                 )
-            if header.fingerprint != self._fingerprint:
+            if header.fingerprint != plan.fingerprint:
                 return self._warn("tallies that were made under other settings")
             message = read_message(data)
         except msgspec.DecodeError:
             return self._warn("messages that fairmon didn't write")
         if isinstance(message, CommandMessage):
-            if message.kind == "reset" or message.configured == self.settings.rerank.mode:
+            if message.kind == "reset" or message.configured == plan.settings.rerank.mode:
                 command = Command(message.kind, message.value)  # type: ignore[arg-type]
                 self.uncommitted.commands.append((self.state.merge.watermark, command))
         elif self._overlaps(message.firsts):
@@ -126,39 +133,39 @@ class Merger:
 
     def _closed(self, start: int) -> bool:
         watermark = self.state.merge.watermark
-        return watermark is not None and start + self.settings.window.step <= watermark
+        return watermark is not None and start + self._step <= watermark
 
-    def _add(self, piece: CommitPart) -> None:
-        # Until the seal, no pane of this commit may close, or it would be counted in part.
-        self.state.merge.idle_until |= dict.fromkeys(piece.firsts, 0)
-        self.uncommitted.rejects += piece.rejects
-        if piece.addend and not self._closed(piece.start):
-            self.uncommitted.add(piece.start, decode_pane(piece.addend))
+    def _add(self, part: CommitPart) -> None:
+        # Until its marker, no pane of this commit may close, or it would be counted in part.
+        self.state.merge.idle_until |= dict.fromkeys(part.firsts, 0)
+        self.uncommitted.rejects += part.rejects
+        if part.addend and not self._closed(part.start):
+            self.uncommitted.add(part.start, decode_pane(part.addend))
 
     def _apply_marker(self, marker: CommitMarker) -> None:
-        merge, intake = self.state.merge, self.state.intake
+        merge, counts = self.state.merge, self.state.admission
         # A partition that was idle can bring events for panes that closed without it.
         late = sum(count for start, count in marker.counted.items() if self._closed(start))
         for outcome, count in marker.events.items():
-            intake.events[outcome] = intake.events.get(outcome, 0) + count
-        intake.events["accepted"] -= late
-        intake.events["late"] += late
-        intake.rejected = dict(Counter(intake.rejected) + Counter(marker.rejected))
+            counts.events[outcome] = counts.events.get(outcome, 0) + count
+        counts.events["accepted"] -= late
+        counts.events["late"] += late
+        counts.rejected = dict(Counter(counts.rejected) + Counter(marker.rejected))
         self.state.lost += marker.lost
-        for name, standing in marker.partitions.items():
+        for name, reached in marker.partitions.items():
             first, last = marker.firsts[name], merge.partitions.get(name)
             if first is not None and last and first > last.next:
                 log.warning(
                     "No tallies came for offsets %d to %d of %s", last.next, first - 1, name
                 )
                 self.state.lost += first - last.next
-            merge.partitions[name] = standing
-            merge.idle_until[name] = marker.idle_until if standing.idle else 0
-            if standing.clock is not None:
-                intake.clocks[name] = standing.clock
+            merge.partitions[name] = reached
+            merge.idle_until[name] = marker.idle_until if reached.idle else 0
+            if reached.clock is not None:
+                counts.clocks[name] = reached.clock
         merge.known, merge.now = marker.known, max(merge.now, marker.now)
-        if intake.clocks:
-            intake.heard = max(intake.heard or 0, marker.heard or 0) or merge.now
+        if counts.clocks:
+            counts.last_read = max(counts.last_read or 0, marker.last_read or 0) or merge.now
         busy = [name for name in merge.known if merge.idle_until.get(name, 0) < merge.now]
         if (watermark := self._admission.watermark(busy, merge.now)) is not None:
             merge.watermark = max(watermark, merge.watermark or watermark)

@@ -5,18 +5,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.core.batch import Decoded, Rejected
+from monitor.core.batch import Rejected
 from monitor.core.times import MINUTE
+from monitor.daemon.clock import wall_clock
 from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.feed import BEHIND, Uncommitted
+from monitor.daemon.plan import Plan
 from monitor.engine.admission import Admission, Admitted, Keys
-from monitor.formats.native.events import decode
 from monitor.journal.state import ReaderState
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.poll import PartitionProgress, Records, Source
-from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command
-from monitor.windows.tallier import Tallier
 
 log = logging.getLogger(__name__)
 
@@ -24,40 +23,43 @@ _MOST_AHEAD = 60  # steps, or a window, that a partition may run ahead of the sl
 
 
 class Reader:
+    """The feed of a process that reads the events itself: a lone daemon, or a worker."""
+
     def __init__(
         self,
+        plan: Plan,
         source: Source,
-        tallier: Callable[[], Tallier],
-        clock: Callable[[], int],
+        enrichment: Enrichment,
         state: ReaderState,
         keys: Keys,
         dead_letters: DeadLetters | None = None,
-        enrichment: Enrichment | None = None,
+        clock: Callable[[], int] = wall_clock,
     ) -> None:
-        """`tallier` gives the current one, which a reload may replace."""
-        self._source, self._tallier, self._clock = source, tallier, clock
-        self._dead_letters, self._enrichment = dead_letters, enrichment
+        self._source, self._enrichment, self._clock = source, enrichment, clock
+        self._dead_letters = dead_letters
+        # No reload changes these.
+        self._window, self._idle_after = plan.settings.window, plan.settings.kafka.idle_after
         self.state, self.uncommitted = state, Uncommitted()
-        self.intake = Admission(tallier().labeller.settings, state.intake, keys)
+        self.admission = Admission(plan.settings, state.admission, keys)
         self.progress: dict[str, PartitionProgress] = {}
         self.problem: str | None = "connecting"
-        self.slowest_elsewhere: int | None = None  # the least clock of other workers' partitions
+        self._slowest_elsewhere: int | None = None
         self._active: dict[str, int] = {}  # when each partition last gave an event
         self._ingested: dict[str, int] = {}  # the broker's time of its last record
         self._logged: dict[str, int] = {}  # when each reason for rejecting was last logged
 
-    def read(self, closed: int | None) -> None:
-        poll, tallier = self._source.poll(0.2), self._tallier()
-        now, settings = self._clock(), tallier.labeller.settings
-        self.intake.settings = settings
-        if self._enrichment:
-            self._enrichment.relabel(tallier.labeller)
+    def read(self, plan: Plan, closed: int | None) -> None:
+        poll, now = self._source.poll(0.2), self._clock()
+        for records in poll.reread:
+            decoded = self._enrichment.decode(plan, records.values)
+            self.admission.recall(records.partition, decoded, records.ingested, now)
         for records in poll.records:
-            admitted = self.intake.admit(
-                records.partition, self.decode(records), records.ingested, now, closed
+            decoded = self._enrichment.decode(plan, records.values)
+            admitted = self.admission.admit(
+                records.partition, decoded, records.ingested, now, closed
             )
             self._note(records, admitted, now)
-            for start, pane in tallier.panes(admitted.batch).items():
+            for start, pane in self._enrichment.panes(plan, admitted.batch).items():
                 self.uncommitted.add(start, pane)
         self.progress, self.problem = poll.progress, poll.problem
         self.state.lost += sum(poll.lost.values())
@@ -65,18 +67,21 @@ class Reader:
             self.state.positions[partition] = progress.position
             if progress.lag is None or partition not in self._active:
                 self._active[partition] = now
-        self._pace(now, max(settings.window.size, _MOST_AHEAD * settings.window.step))
+        self._pace(now, max(self._window.size, _MOST_AHEAD * self._window.step))
 
-    def decode(self, records: Records) -> Decoded:
-        if self._enrichment:
-            return self._enrichment.decode(records.values)
-        return decode(records.values, wanted_fields(self.intake.settings))
+    def keep_pace_with(self, clock: int | None) -> None:
+        """Don't run far ahead of this event time, which is that of other workers' partitions."""
+        self._slowest_elsewhere = clock
 
-    def submit(self, command: Command) -> None:
+    def submit(self, plan: Plan, command: Command) -> None:
         self.uncommitted.commands.append((None, command))
 
+    def take(self) -> Uncommitted:
+        taken, self.uncommitted = self.uncommitted, Uncommitted()
+        return taken
+
     def watermark(self, now: int) -> int | None:
-        return self.intake.watermark(self.busy(now), now) if self.progress else None
+        return self.admission.watermark(self.busy(now), now) if self.progress else None
 
     def backlog(self, now: int) -> bool:
         return any(self.behind(partition, now) for partition in self.progress)
@@ -90,19 +95,18 @@ class Reader:
 
     def busy(self, now: int) -> list[str]:
         """Silence may be a backlog, so a partition is idle only at the end of its log."""
-        idle_after = self.intake.settings.kafka.idle_after
         return [
             partition
             for partition, progress in self.progress.items()
-            if progress.lag != 0 or now - self._active[partition] < idle_after
+            if progress.lag != 0 or now - self._active[partition] < self._idle_after
         ]
 
     def _pace(self, now: int, lead: int) -> None:
         """A partition that runs ahead holds its panes open, in memory, until the rest arrive."""
-        clocks = self.state.intake.clocks
+        clocks = self.state.admission.clocks
         waited = [clocks[partition] for partition in self.busy(now) if partition in clocks]
-        if self.slowest_elsewhere is not None:
-            waited.append(self.slowest_elsewhere)
+        if self._slowest_elsewhere is not None:
+            waited.append(self._slowest_elsewhere)
         horizon = min(waited, default=now) + lead
         self._source.pause([p for p in self.progress if clocks.get(p, 0) > horizon])
 
@@ -111,7 +115,7 @@ class Reader:
         self._ingested[partition] = records.ingested[-1]
         if len(admitted.rejections) + admitted.ignored < len(records.values):
             self._active[partition] = now
-        time, step = admitted.batch.time, self.intake.settings.window.step
+        time, step = admitted.batch.time, self._window.step
         starts, counts = np.unique(time - time % step, return_counts=True)
         uncommitted.counted.update(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
         for at, keys in admitted.keys.items():

@@ -1,66 +1,50 @@
-"""Notices new rules and a new catalogue."""
+"""Swaps the plan when the settings or a catalogue file change."""
 
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
-from monitor.journal.fingerprint import shaping
-from monitor.labels.catalog import Catalog
-from monitor.labels.labeller import Labeller
-from monitor.rules.rule import configured_rules
-from monitor.sources.labels.catalog import Section, read_catalog, topic_fields
+from monitor.daemon.plan import Plan
+from monitor.sources.labels.catalog import Section, topic_fields
 
 log = logging.getLogger(__name__)
 
 _EVERY = 1.0  # seconds between looks at the files
 
 
-@dataclass(frozen=True)
-class Plan:
-    settings: Settings
-    catalog: Catalog | None  # empty for a topic, until `Inlet.current` fills it
-    users: Catalog | None = None  # from a file
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Plan":
-        """Raises InputError for a bad catalogue or rule."""
-        fields = topic_fields(settings, "catalog")
-        catalog = Catalog.followed(list(fields)) if fields else read_catalog(settings)
-        users = read_catalog(settings, "users") if settings.users and settings.users.path else None
-        plan = cls(settings, catalog, users)
-        configured_rules(plan.labeller())
-        return plan
-
-    def labeller(self) -> Labeller:
-        return Labeller(self.settings, self.catalog)
-
-
 class Reloader:
+    """Holds the plan in force, which any thread may read. `ok` is false after a failed reload."""
+
     def __init__(self, config: Path | None, load: Callable[[], Settings]) -> None:
         self._config, self._load = config, load
         self.plan = Plan.of(load())
         self.ok = True
-        self.forced = False  # by SIGHUP
+        self._forced = False
         self._loaded = self._seen = self._stamps()
         self._looked = time.monotonic()
 
-    def check(self, adopt: Callable[[Plan], None]) -> None:
-        """Once a change has stood still from one look to the next, so no file is read half
-        written. If `adopt` raises InputError, it must have changed nothing."""
-        if not self.forced and time.monotonic() - self._looked < _EVERY:
+    def force(self) -> None:
+        """Reload at the next check, whether or not a file has changed."""
+        self._forced = True
+
+    def check(self, accept: Callable[[Plan], None] = lambda plan: None) -> None:
+        """Reload once changed files are the same at two looks, so that none is read half written.
+
+        `accept` gets the new plan first. It may refuse by raising InputError, changing nothing.
+        """
+        if not self._forced and time.monotonic() - self._looked < _EVERY:
             return
         last, self._seen, self._looked = self._seen, self._stamps(), time.monotonic()
-        if not self.forced and (self._seen != last or self._seen == self._loaded):
+        if not self._forced and (self._seen != last or self._seen == self._loaded):
             return
-        self.forced, self._loaded = False, self._seen
+        self._forced, self._loaded = False, self._seen
         try:
             plan = self._read()
-            adopt(plan)
+            accept(plan)
         except InputError as error:
             self.ok = False
             log.error("The reload failed, and the old rules and catalogue stay: %s", error)
@@ -78,7 +62,7 @@ class Reloader:
         if _followed(new) != _followed(old):
             raise InputError("a change to the labels that are read from Kafka needs a restart.")
         plan = Plan.of(new)
-        if shaping(plan.labeller()) != shaping(self.plan.labeller()):
+        if plan.shape != self.plan.shape:
             raise InputError(
                 "the catalogue has gained or lost an attribute, which needs a restart."
             )

@@ -1,14 +1,14 @@
-"""A reranker that runs apart from the monitor and follows it."""
+"""Runs a reranker apart from the monitor, following its state."""
 
 import logging
 from contextlib import closing
 
 from monitor.core.times import SECOND
 from monitor.daemon.clock import wall_clock
-from monitor.daemon.enrichment import Enrichment
-from monitor.daemon.reload import Plan, Reloader
-from monitor.daemon.run import handle_signals
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.reload import Reloader
 from monitor.daemon.server import Server
+from monitor.daemon.signals import handle_signals
 from monitor.export.prometheus import render
 from monitor.serving.follower import EVERY, Follower
 
@@ -18,34 +18,21 @@ log = logging.getLogger(__name__)
 def run_replica(reloader: Reloader, monitor: str) -> None:
     """It is ready with or without the monitor, since passing through is a right answer too."""
     stop = handle_signals(reloader)
-    follower = Follower(monitor, _remedied(reloader.plan))
+    follower = Follower(monitor)
     with (
-        closing(Server(reloader.plan.settings, reloader.plan.catalog)) as server,
-        closing(Enrichment(reloader.plan)) as enrichment,
+        closing(LabelTopics(reloader.plan.settings)) as labels,
+        closing(Server(reloader.plan, labels)) as server,
     ):
-        server.shadow.with_users = enrichment.with_users
         log.info("Serving on %s", server.url)
-
-        def adopt(plan: Plan) -> None:
-            server.adopt(plan)
-            enrichment.adopt(plan)
-            follower.rules = _remedied(plan)
-
-        heard = wall_clock()
+        answered = wall_clock()
         while not stop.is_set():
-            reloader.check(adopt)
-            for catalog, changes in enrichment.changes():
-                server.relabel(catalog, changes)
-            control, now = follower.ask(), wall_clock()
-            heard = now if control else heard
-            server.collect(now)
-            silence = (now - heard) / SECOND
+            reloader.check()
+            control, now = follower.ask(reloader.plan.reranking_rules), wall_clock()
+            answered = now if control else answered
+            server.collect(reloader.plan, now)
+            silence = (now - answered) / SECOND
             metrics = render(
                 [("monitor_silence_seconds", (), silence), ("reload_ok", (), reloader.ok)]
             )
             server.publish(None, control, {"/metrics": metrics})
             stop.wait(EVERY)
-
-
-def _remedied(plan: Plan) -> set[str]:
-    return {rule.name for rule in plan.settings.rules or () if rule.rerank}

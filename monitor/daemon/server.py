@@ -1,81 +1,95 @@
-"""What a monitor and a replica both have: the outposts, and the numbers that they report."""
+"""Keeps the server's processes supplied with pages and labels, and gathers what they report."""
 
 from collections.abc import Mapping
 
 import msgspec
 
-from monitor.config.settings import RerankSettings, Settings
-from monitor.daemon.reload import Plan
-from monitor.daemon.server_processes import ServerProcesses
+from monitor.config.settings import RerankSettings
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.plan import Plan
+from monitor.daemon.server_processes import RerankerInputs, ServerProcesses
 from monitor.engine.shadow import Shadow
 from monitor.export.prometheus import render
 from monitor.export.reranking import RerankMeter, shadow_samples
 from monitor.formats.native.events import decode
-from monitor.labels.catalog import Catalog, Changes
+from monitor.labels.catalog import Catalog
 from monitor.rerank.activity import Activity
-from monitor.rules.needs import wanted_fields
 from monitor.serving.http import Command, ServedPages
 from monitor.serving.responder import Control
 
 
 class Server:
-    def __init__(self, settings: Settings, catalog: Catalog | None, rerank: bool = True) -> None:
-        """A worker's front has no remedies, and exports none of their series."""
+    """The serving side of a daemon, a worker or a replica, as its main loop sees it."""
+
+    def __init__(self, plan: Plan, labels: LabelTopics, rerank: bool = True) -> None:
+        """Without `rerank`, as in a worker, it has no rerankers and none of their series."""
+        inputs = RerankerInputs(plan.settings, plan.catalog)
         if not rerank:
-            settings, catalog = (
-                settings.model_copy(update={"rules": [], "rerank": RerankSettings(mode="off")}),
-                None,
-            )
-        self._rerank, self._wanted = rerank, wanted_fields(settings)
+            bare = {"rules": [], "rerank": RerankSettings(mode="off")}
+            inputs = RerankerInputs(plan.settings.model_copy(update=bare), None)
+        self._plan, self._labels, self._rerank = plan, labels, rerank
         self._followed: Catalog | None = None  # the latest state of a catalogue from Kafka
-        self._processes = ServerProcesses(settings, catalog)
-        self.url = self._processes.url
-        self.shadow = Shadow(settings, catalog)
-        self._most = settings.server.max_series
-        self._meter = RerankMeter()
+        self._shadow = Shadow(*inputs)
         self._shadow_metrics = b""
-        self._control = Control(settings.rerank.mode)
+        self._meter = RerankMeter()
+        self._control = Control(inputs.settings.rerank.mode)
+        self._processes = ServerProcesses(inputs)
+        self.url = self._processes.url
 
-    def adopt(self, plan: Plan) -> None:
-        plan = Plan(plan.settings, self._followed or plan.catalog)
-        self._wanted = wanted_fields(plan.settings)
-        self.shadow.adopt(plan.settings, plan.catalog)
-        self._processes.adopt(plan)
-
-    def relabel(self, catalog: Catalog, changes: Changes) -> None:
-        """The catalogue holds the changes already. The outposts get it whole only once."""
-        if self._rerank:
-            self.shadow.relabel(catalog)
-            self._processes.relabel(catalog, changes if self._followed else None)
+    def update(self, plan: Plan) -> None:
+        """Give the rerankers the plan, if it is a new one, and any labels that have changed."""
+        changed = list(self._labels.changes())
+        if not self._rerank:
+            return
+        if plan is not self._plan:
+            inputs = RerankerInputs(plan.settings, self._followed or plan.catalog)
+            self._plan, self._shadow = plan, Shadow(*inputs, before=self._shadow)
+            self._processes.rebuild(inputs)
+        for catalog, changes in changed:
+            self._shadow.relabel(catalog)
+            inputs = RerankerInputs(plan.settings, catalog)
+            self._processes.rebuild(inputs, changes if self._followed else None)
             self._followed = catalog
 
-    def collect(self, now: int) -> list[Command]:
+    def collect(self, plan: Plan, now: int) -> list[Command]:
+        """Update the rerankers, count what they have done, and return operators' commands."""
+        self.update(plan)
         commands = []
         for report in self._processes.reports():
             if isinstance(report, Activity):
                 self._meter.add(report)
                 if report.shadow:
-                    self.shadow.add(decode(report.shadow, self._wanted), now)
+                    requests = decode(report.shadow, plan.wanted)
+                    self._shadow.add(self._labels.with_users(plan, requests), now)
             else:
                 commands.append(report)
-        if self.shadow.advance(now):
-            self._shadow_metrics = render(shadow_samples(self.shadow.readings, self._most))
+        if self._shadow.advance(now):
+            most = plan.settings.server.max_series
+            self._shadow_metrics = render(shadow_samples(self._shadow.readings, most))
         return commands
+
+    def publish_starting(self, waiting_for: str | None = None) -> None:
+        pages = {"/metrics": self._rerank_metrics()}
+        self._processes.publish(ServedPages(False, waiting_for, pages), None)
 
     def publish(
         self,
         problem: str | None,
         control: Control | None,
-        pages: Mapping[str, bytes] = {},
+        pages: Mapping[str, bytes],
         rules: list[str] | None = None,
     ) -> None:
         """Without a control, the rerankers keep the last one until it is stale."""
         self._control = control or self._control
-        reranking = render(self._meter.samples(self._control.mode)) + self._shadow_metrics
-        pages = {**pages, "/metrics": pages.get("/metrics", b"") + reranking * self._rerank}
+        pages = {**pages, "/metrics": pages["/metrics"] + self._rerank_metrics()}
         if rules is not None and control:
             pages["/v1/control"] = msgspec.json.encode(control)
-        self._processes.publish(ServedPages(problem, pages, rules), control)
+        self._processes.publish(ServedPages(True, problem, pages, rules), control)
 
     def close(self) -> None:
         self._processes.close()
+
+    def _rerank_metrics(self) -> bytes:
+        if not self._rerank:
+            return b""
+        return render(self._meter.samples(self._control.mode)) + self._shadow_metrics

@@ -1,4 +1,4 @@
-"""Rerankers serve from processes of their own, so consuming never holds their interpreter lock."""
+"""Runs the servers in processes of their own, so consuming never holds their interpreter lock."""
 
 import gc
 import logging
@@ -10,21 +10,20 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
-
-import uvicorn
+from typing import NamedTuple
 
 from monitor.config.settings import Settings
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.logging import log_to_stderr
-from monitor.daemon.reload import Plan
 from monitor.daemon.warm_up import warm_reranker
 from monitor.labels.catalog import Catalog, Changes
 from monitor.rerank.activity import Activity
 from monitor.rules.rerankers import build_reranker
-from monitor.serving.http import STARTING, Command, ServedPages, Service
-from monitor.serving.listener import listen, url_of
+from monitor.serving.http import Command, ServedPages, Service
+from monitor.serving.listener import listen, serving, url_of
 from monitor.serving.responder import Control, Responder
 from monitor.serving.topic import serve_topic
 
@@ -32,39 +31,41 @@ log = logging.getLogger(__name__)
 
 _REPORT_EVERY = 0.1  # seconds
 
-_Basis = Plan | Catalog | Changes  # what a reranker is made anew from
+
+class RerankerInputs(NamedTuple):
+    """The part of a plan that a server's process builds its reranker from."""
+
+    settings: Settings
+    catalog: Catalog | None
 
 
 @dataclass(frozen=True)
-class ServerUpdate:
-    """From the monitor to an outpost. A part that is None stays as it was."""
+class _Update:
+    """New pages for a server's process. Without a control, it keeps the last one."""
 
-    board: ServedPages
-    control: Control | None = None
-    obeyed: int = 0  # commands from this outpost that `control` reflects
+    pages: ServedPages
+    control: Control | None
+    obeyed: int  # commands from that process which `control` reflects
 
 
 class ServerProcesses:
-    """The monitor's handle on those processes. One that dies is started again."""
+    """One process for HTTP, and one for a request topic. One that dies is started again."""
 
-    def __init__(self, settings: Settings, catalog: Catalog | None) -> None:
-        self._listener = listen(settings.server)
+    def __init__(self, inputs: RerankerInputs) -> None:
+        self._listener = listen(inputs.settings.server)
         self.url = url_of(self._listener)
-        self._processes = [_ServerProcess(_serve_http, settings, catalog, self._listener)]
-        if settings.rerank.request_topic:
-            self._processes.append(_ServerProcess(_serve_topic, settings, catalog))
+        self._processes = [_ServerProcess(partial(_serve_http, self._listener), inputs)]
+        if inputs.settings.rerank.request_topic:
+            self._processes.append(_ServerProcess(_serve_topic, inputs))
 
-    def publish(self, board: ServedPages, control: Control | None) -> None:
+    def publish(self, pages: ServedPages, control: Control | None) -> None:
         for process in self._processes:
-            process.send(ServerUpdate(board, control))
+            process.publish(pages, control)
 
-    def adopt(self, plan: Plan) -> None:
+    def rebuild(self, inputs: RerankerInputs, changes: Changes | None = None) -> None:
+        """If `changes` to the labels are all that is new in the inputs, only those are sent."""
         for process in self._processes:
-            process.adopt(plan)
-
-    def relabel(self, catalog: Catalog, changes: Changes | None) -> None:
-        for process in self._processes:
-            process.relabel(catalog, changes)
+            process.rebuild(inputs, changes)
 
     def reports(self) -> Iterator[Activity | Command]:
         for process in self._processes:
@@ -77,31 +78,30 @@ class ServerProcesses:
 
 
 class _ServerProcess:
-    def __init__(self, work: Callable[..., None], *arguments: object) -> None:
-        self._work, self._arguments = work, arguments
+    def __init__(
+        self, work: Callable[[Connection, RerankerInputs], None], inputs: RerankerInputs
+    ) -> None:
+        self._work, self._inputs = work, inputs
         self._start()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=self._work, args=(theirs, *self._arguments))
+        self._process = context.Process(target=self._work, args=(theirs, self._inputs))
         self._process.start()
         self._obeyed = 0
         theirs.close()
 
-    def adopt(self, plan: Plan) -> None:
-        self._arguments = (plan.settings, plan.catalog, *self._arguments[2:])
-        self.send(plan)
+    def publish(self, pages: ServedPages, control: Control | None) -> None:
+        self._send(_Update(pages, control, self._obeyed))
 
-    def relabel(self, catalog: Catalog, changes: Changes | None) -> None:
-        self._arguments = (self._arguments[0], catalog, *self._arguments[2:])
-        self.send(changes or catalog)
+    def rebuild(self, inputs: RerankerInputs, changes: Changes | None) -> None:
+        self._inputs = inputs  # for a restart
+        self._send(changes or inputs)
 
-    def send(self, news: ServerUpdate | _Basis) -> None:
+    def _send(self, news: _Update | RerankerInputs | Changes) -> None:
         try:
-            self._pipe.send(
-                replace(news, obeyed=self._obeyed) if isinstance(news, ServerUpdate) else news
-            )
+            self._pipe.send(news)
         except OSError:
             log.error("A reranker's process has ended. Starting another.")
             self.close()
@@ -121,52 +121,52 @@ class _ServerProcess:
 
 
 class _Link:
-    """An outpost's end of the pipe. The outpost lives until it closes, as it does on any death."""
+    """The pipe's end in a server's process, which lives until the monitor closes it or dies."""
 
-    def __init__(self, pipe: Connection, settings: Settings, catalog: Catalog | None) -> None:
+    def __init__(self, pipe: Connection, inputs: RerankerInputs) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
         log_to_stderr()
-        self.responder = Responder(settings, catalog)
-        self.responder.ready = False
-        self._pipe, self._plan = pipe, Plan(settings, catalog)
+        self._pipe, self._warmed = pipe, threading.Event()
+        self.responder = Responder(*inputs, ready=self._warmed.is_set)
         self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
-        self._plans: queue.SimpleQueue[_Basis] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[RerankerInputs | Changes] = queue.SimpleQueue()
         self._given = 0
-        for work in (self._warm, self._report):
+        for work in (partial(self._build_rerankers, inputs), self._report):
             threading.Thread(target=work, daemon=True).start()
 
     def obey(self, command: Command) -> None:
         self._given += 1
         if command.kind == "mode":  # at once, without waiting for the monitor
-            self.responder.mode = command.value  # type: ignore[assignment]
+            self.responder.switch(command.value)  # type: ignore[arg-type]
         self._commands.put(command)
 
     def updates(self) -> Iterator[ServedPages]:
         with suppress(EOFError, OSError):
             while True:
-                update: ServerUpdate | _Basis = self._pipe.recv()
-                if not isinstance(update, ServerUpdate):
-                    self._plans.put(update)
+                update: _Update | RerankerInputs | Changes = self._pipe.recv()
+                if not isinstance(update, _Update):
+                    self._news.put(update)
                     continue
                 if update.control and update.obeyed == self._given:
                     self.responder.follow(update.control, wall_clock())
-                yield update.board
+                yield update.pages
 
-    def _warm(self) -> None:
+    def _build_rerankers(self, inputs: RerankerInputs) -> None:
+        """Load the first one's kernels, and then build each later one while requests go on."""
         warm_reranker(rule.algorithm for rule in self.responder.reranker.rules)
         gc.freeze()  # going through numba's many objects would stall a request
-        self.responder.ready = True
-        plan = self._plan
-        while news := self._plans.get():
+        self._warmed.set()
+        while news := self._news.get():
             if isinstance(news, Changes):
-                assert plan.catalog
-                news = plan.catalog.updated(news)
-            plan = self._plan = news if isinstance(news, Plan) else replace(plan, catalog=news)
-            reranker = build_reranker(plan.settings, plan.catalog, self.responder.reranker)
-            if isinstance(news, Plan):
+                assert inputs.catalog
+                inputs = inputs._replace(catalog=inputs.catalog.updated(news))
+            else:
+                inputs = news
+            reranker = build_reranker(*inputs, before=self.responder.reranker)
+            if inputs is news:
                 warm_reranker(rule.algorithm for rule in reranker.rules)
-            self.responder.adopt(reranker)
+            self.responder.swap(reranker)
 
     def _report(self) -> None:
         with suppress(OSError):
@@ -177,13 +177,13 @@ class _Link:
                     self._pipe.send(activity)
 
 
-def _serve_topic(pipe: Connection, settings: Settings, catalog: Catalog | None) -> None:
-    link, stop = _Link(pipe, settings, catalog), threading.Event()
-    arguments = (settings, link.responder, wall_clock, stop)
+def _serve_topic(pipe: Connection, inputs: RerankerInputs) -> None:
+    link, stop = _Link(pipe, inputs), threading.Event()
+    arguments = (inputs.settings, link.responder, wall_clock, stop)
     relaying = threading.Thread(target=serve_topic, args=arguments, daemon=True)
-    for board in link.updates():
+    for pages in link.updates():
         # Requests can wait in their topic, so none has to pass through for a cold start.
-        if relaying.ident is None and link.responder.ready and board.problem != STARTING:
+        if relaying.ident is None and link.responder.ready() and pages.started:
             relaying.start()
     stop.set()
     if relaying.ident:
@@ -191,28 +191,14 @@ def _serve_topic(pipe: Connection, settings: Settings, catalog: Catalog | None) 
     os._exit(0)
 
 
-def _serve_http(
-    pipe: Connection, settings: Settings, catalog: Catalog | None, listener: socket.socket
-) -> None:
-    link = _Link(pipe, settings, catalog)
-    service = Service(settings, link.responder, wall_clock, link.obey)
-    config = uvicorn.Config(
-        service.app,
-        log_level="error",
-        access_log=False,
-        lifespan="off",
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=120,
-        timeout_graceful_shutdown=1,
-    )
-    server = uvicorn.Server(config)
-    serving = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    for board in link.updates():
-        service.board = board
-        if serving.ident is None:  # until now, connections wait rather than find nothing to show
-            serving.start()
-    service.board, server.should_exit = ServedPages("stopping"), True
-    if serving.ident:
-        serving.join(2)
+def _serve_http(listener: socket.socket, pipe: Connection, inputs: RerankerInputs) -> None:
+    link = _Link(pipe, inputs)
+    service = Service(inputs.settings, link.responder, wall_clock, link.obey)
+    updates = link.updates()
+    for first in updates:  # until it comes, connections wait rather than find nothing to show
+        service.show(first)
+        with serving(service.app, listener):
+            for pages in updates:
+                service.show(pages)
+            service.show(ServedPages(True, "stopping"))
     os._exit(0)  # a kernel that is still compiling would hold up a normal exit

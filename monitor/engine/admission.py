@@ -21,15 +21,19 @@ OUTCOMES = ("accepted", "rejected", "duplicate", "late")
 Keys = dict[tuple[str, int], set[int]]  # of the events counted, by partition and pane
 
 
-class AdmissionState(Struct):
+class AdmissionState(Struct, rename={"last_read": "heard"}):  # its name in stored state
+    """The clocks and counts that are stored with the offsets."""
+
     clocks: dict[str, int] = {}  # each partition's latest event time
-    heard: int | None = None  # the wall time at which the last event was read
+    last_read: int | None = None  # the wall time at which the last event was read
     events: dict[str, int] = {}  # by outcome
     rejected: dict[str, int] = {}  # by reason
 
 
 @dataclass
 class Admitted:
+    """The lists that count, the records that were rejected, and the ids that are new."""
+
     batch: Batch
     rejections: list[Rejection]
     keys: Keys = field(default_factory=dict)
@@ -37,10 +41,12 @@ class Admitted:
 
 
 class Admission:
+    """Leaves out events that are late, repeated or from the future, and gives the watermark."""
+
     def __init__(
         self, settings: Settings, state: AdmissionState | None = None, keys: Keys | None = None
     ) -> None:
-        self.settings, self._window = settings, settings.window
+        self._window = settings.window
         self.state = state or AdmissionState()
         self.state.events = dict.fromkeys(OUTCOMES, 0) | self.state.events
         self._keys = keys or {}
@@ -73,7 +79,7 @@ class Admission:
         if not counted.all():
             admitted.batch = batch.take(np.flatnonzero(counted))
         if not future.all():
-            self.state.clocks[partition], self.state.heard = int(clock[-1]), now
+            self.state.clocks[partition], self.state.last_read = int(clock[-1]), now
         self._forget(partition, int(max(clock[-1] - self._window.lateness, closed or 0)))
         counts = (int(counted.sum()), len(rejections), int(repeated.sum()), int(late.sum()))
         for outcome, count in zip(OUTCOMES, counts, strict=True):
@@ -113,12 +119,12 @@ class Admission:
 
         With none busy, event time runs on at the pace of the wall clock, so windows still close.
         """
-        clocks, heard = self.state.clocks, self.state.heard
-        if heard is None or any(partition not in clocks for partition in busy):
+        clocks, last_read = self.state.clocks, self.state.last_read
+        if last_read is None or any(partition not in clocks for partition in busy):
             return None
         if busy:
             return min(clocks[partition] for partition in busy) - self._window.lateness
-        return min(now, max(clocks.values()) + now - heard) - self._window.lateness
+        return min(now, max(clocks.values()) + now - last_read) - self._window.lateness
 
     def _forget(self, partition: str, limit: int) -> None:
         """An event of a pane that ends by the limit is late, so it needs no id to be left out."""

@@ -1,9 +1,7 @@
 """Measures what enforcing would have served, from the requests that a shadow reranker saw."""
 
-from collections.abc import Callable
-
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch, Decoded
+from monitor.core.batch import Decoded
 from monitor.core.reading import Reading
 from monitor.engine.admission import Admission
 from monitor.engine.engine import Engine
@@ -13,17 +11,18 @@ _REQUESTS = "requests"
 
 
 class Shadow:
-    def __init__(self, settings: Settings, catalog: Catalog | None) -> None:
-        self._engine = Engine(settings.for_measuring(), catalog)
-        self._admission = Admission(settings)
-        self.with_users: Callable[[Batch], Batch] = lambda batch: batch
-        # Each sound reading as it would have been served, with its value as it came in.
-        self.readings: list[tuple[Reading, float]] = []
+    """An engine of its own, fed with requests in the order that enforcing would have served."""
 
-    def adopt(self, settings: Settings, catalog: Catalog | None) -> None:
-        state, panes = self._engine.state(), self._engine.window.copy_panes()
-        self._engine = Engine(settings.for_measuring(), catalog, state, panes)
-        self._admission.settings = settings
+    def __init__(
+        self, settings: Settings, catalog: Catalog | None, before: "Shadow | None" = None
+    ) -> None:
+        """It goes on with the window of the one `before` it."""
+        state = before._engine.state() if before else None
+        panes = before._engine.window.copy_panes() if before else {}
+        self._engine: Engine = Engine(settings.for_measuring(), catalog, state, panes)
+        self._admission: Admission = before._admission if before else Admission(settings)
+        # Each sound reading as it would have been served, with its value as it came in.
+        self.readings: list[tuple[Reading, float]] = before.readings if before else []
 
     def relabel(self, catalog: Catalog) -> None:
         self._engine.labeller.relabel(catalog)
@@ -31,7 +30,7 @@ class Shadow:
     def add(self, requests: Decoded, now: int) -> None:
         engine, unstamped = self._engine, [0] * (len(requests.batch) + len(requests.rejections))
         admitted = self._admission.admit(_REQUESTS, requests, unstamped, now, engine.window.end)
-        engine.add(engine.tallier.panes(self.with_users(admitted.batch)))
+        engine.add(engine.tallier.panes(admitted.batch))
 
     def advance(self, now: int) -> bool:
         """Whether the readings have changed."""

@@ -1,4 +1,4 @@
-"""What workers and evaluators write to the journal topic."""
+"""The messages that workers and evaluators write to the journal topic."""
 
 from collections.abc import Iterator
 
@@ -15,21 +15,23 @@ from monitor.windows.tally import Pane, Tally
 
 FORMAT = 1
 
-_PIECE_BYTES = 900_000  # under a broker's default limit on a message
-_PIECE_ROWS = _PIECE_BYTES // 24
-_PIECE_REJECTS = 1000
+_PART_BYTES = 900_000  # under a broker's default limit on a message
+_PART_ROWS = _PART_BYTES // 24
+_PART_REJECTS = 1000
 
 # The offset at which a commit takes up each of its partitions. None where the log was replaced.
 FirstOffsets = dict[str, int | None]
 
 
 class Header(Struct):
+    """The fields that a message of any format has."""
+
     format: int
     fingerprint: str
 
 
 class Message(Header, tag=True):
-    """Subclasses name their tags, which are part of the stored format."""
+    """Any message. The tags and renamed fields of its subclasses are the stored format's names."""
 
 
 class CommitPart(Message, tag="Piece"):
@@ -42,7 +44,7 @@ class CommitPart(Message, tag="Piece"):
 
 
 class PartitionState(Struct):
-    """Where one partition stands."""
+    """How far a worker has read one partition."""
 
     next: int
     clock: int | None
@@ -51,7 +53,7 @@ class PartitionState(Struct):
     backlog: bool
 
 
-class CommitMarker(Message, tag="Seal"):
+class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
     """The end of a worker's commit."""
 
     firsts: FirstOffsets
@@ -61,7 +63,7 @@ class CommitMarker(Message, tag="Seal"):
     events: dict[str, int]
     rejected: dict[str, int]
     lost: int
-    heard: int | None
+    last_read: int | None
     now: int
     idle_until: int  # a worker that has died says nothing, so what it said must lapse
 
@@ -96,10 +98,10 @@ def commit_parts(
 ) -> Iterator[CommitPart]:
     for start, pane in panes.items():
         whole = encode_pane(pane)
-        for addend in [whole] if len(whole) <= _PIECE_BYTES else map(encode_pane, _split(pane)):
+        for addend in [whole] if len(whole) <= _PART_BYTES else map(encode_pane, _split(pane)):
             yield CommitPart(FORMAT, fingerprint, firsts, start, addend)
-    for at in range(0, len(rejects), _PIECE_REJECTS):
-        yield CommitPart(FORMAT, fingerprint, firsts, rejects=rejects[at : at + _PIECE_REJECTS])
+    for at in range(0, len(rejects), _PART_REJECTS):
+        yield CommitPart(FORMAT, fingerprint, firsts, rejects=rejects[at : at + _PART_REJECTS])
 
 
 def _split(pane: Pane) -> Iterator[Pane]:
@@ -110,17 +112,17 @@ def _split(pane: Pane) -> Iterator[Pane]:
 def _parts(tally: Tally) -> Iterator[Tally]:
     for key, table in tally.tables.items():
         for at in range(len(table.names)):
-            if table.values.nbytes <= _PIECE_BYTES:
+            if table.values.nbytes <= _PART_BYTES:
                 yield Tally({key: table})
                 break
             yield Tally({key: table.arranged(table.names[at : at + 1], table.groups)})
     for key, totals in tally.by_item.items():
         rows = totals.sums.rows()
-        for part in np.array_split(rows, len(rows) // _PIECE_ROWS + 1):
+        for part in np.array_split(rows, len(rows) // _PART_ROWS + 1):
             yield Tally(by_item={key: ItemTotals(part, totals.dropped)})
     for slice_, debts in tally.debts.items():
         heavy, light = (
-            np.array_split(rows, len(rows) // _PIECE_ROWS + 1)
+            np.array_split(rows, len(rows) // _PART_ROWS + 1)
             for rows in (debts.heavy.rows(), debts.light.rows())
         )
         yield from (Tally(debts={slice_: Debts(rows, level=debts.level)}) for rows in heavy)

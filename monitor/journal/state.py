@@ -1,4 +1,4 @@
-"""What a journal keeps."""
+"""The state that a daemon writes to its journal, and finds there after a restart."""
 
 from dataclasses import dataclass, field
 
@@ -24,15 +24,24 @@ class MergeState(Struct):
     overlaps: int = 0  # commits left out, as they repeated offsets
 
 
-class ReaderState(Struct):
+class ReaderState(Struct, rename={"admission": "intake"}):  # its name in stored state
+    """How far a feed has read, and what it has counted."""
+
     positions: dict[str, int] = {}  # the next offset of each partition
     lost: int = 0  # offsets that could not be read
-    intake: AdmissionState = msgspec.field(default_factory=AdmissionState)
+    admission: AdmissionState = msgspec.field(default_factory=AdmissionState)
     merge: MergeState = msgspec.field(default_factory=MergeState)
+
+    def reset_counts(self) -> None:
+        """For a worker, whose commits each carry only what is new."""
+        counts = self.admission
+        self.lost, counts.events, counts.rejected = 0, dict.fromkeys(counts.events, 0), {}
 
 
 @dataclass
 class Stored:
+    """All that a daemon finds in the journal when it starts."""
+
     reader: ReaderState = field(default_factory=ReaderState)
     engine: EngineState = field(default_factory=EngineState)
     panes: dict[int, Pane] = field(default_factory=dict)

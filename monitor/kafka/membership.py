@@ -14,7 +14,8 @@ from kafka import ConsumerRebalanceListener, OffsetAndMetadata, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from msgspec import Struct
 
-from monitor.config.settings import Settings
+from monitor.config.kafka import KafkaSettings
+from monitor.config.settings import JournalSettings
 from monitor.core.times import DAY
 from monitor.kafka.clients import connect, open_consumer
 from monitor.kafka.partitions import name_of, partition_named
@@ -63,12 +64,14 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 class Membership:
     """A worker's place in the group. After a failure, make another to go on from the commits."""
 
-    def __init__(self, settings: Settings, fingerprint: str, admin: Any) -> None:
-        kafka, self._topic = settings.kafka, settings.journal.topic
+    def __init__(
+        self, kafka: KafkaSettings, journal: JournalSettings, fingerprint: str, admin: Any
+    ) -> None:
+        self._topic = journal.topic
         # Other settings make other tallies, which need offsets of their own.
         self._group = f"{kafka.group}-{fingerprint[:8]}"
         self._admin = admin
-        timeout = settings.journal.worker_timeout // 1000
+        timeout = journal.worker_timeout // 1000
         self._join_ms = 2 * timeout + _PATIENCE_MS
         with ExitStack() as stack:
             if self._topic not in self._admin.list_topics():

@@ -16,24 +16,24 @@ EVERY = 0.5  # seconds between questions
 
 
 class Follower:
-    def __init__(self, url: str, rules: Collection[str]) -> None:
-        """`rules` are those that this reranker has a remedy for."""
+    """Fetches a monitor's control over HTTP, and logs each fault once."""
+
+    def __init__(self, url: str) -> None:
         try:
             self._client = Client(url, timeout=2)
         except ValueError as error:
             raise InputError(f"The monitor to follow: {error}.") from None
-        self.rules = set(rules)
         self._complaint: str | None = None
 
-    def ask(self) -> Control | None:
-        """None if the monitor can't be heard."""
+    def ask(self, rules: Collection[str]) -> Control | None:
+        """None if the monitor doesn't answer. `rules` are those that the caller can rerank for."""
         control, complaint = None, None
         try:
             status, body = self._client.request("GET", "/v1/control")
             if status != 200:
                 raise ValueError(f"status {status}")
             control = msgspec.json.decode(body, type=Control)
-            if unknown := sorted(set(control.engaged) - self.rules):
+            if unknown := sorted(control.engaged.keys() - set(rules)):
                 complaint = (
                     f"The monitor engaged {unknown}, which these settings have no remedy for"
                 )

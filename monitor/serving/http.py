@@ -23,7 +23,7 @@ from monitor.serving.responder import Responder
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-STARTING = "starting"
+_STARTING = "starting"
 
 _MEDIA_TYPES = {
     "/": "text/html; charset=utf-8",
@@ -35,17 +35,18 @@ _MEDIA_TYPES = {
 
 @dataclass(frozen=True)
 class Command:
-    """An operator's order, for the monitor to carry out and record."""
+    """An operator's command, for the monitor to carry out and record."""
 
     kind: Literal["mode", "reset"]
     value: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class ServedPages:
     """What the monitor has last given the server to show."""
 
-    problem: str | None = STARTING  # why it isn't ready
+    started: bool = False
+    problem: str | None = None  # why it isn't ready
     pages: Mapping[str, bytes] = field(default_factory=dict)  # by path
     rules: list[str] | None = None  # None on a replica, which takes no commands
 
@@ -55,6 +56,8 @@ class _ModeRequest(Struct):
 
 
 class Service:
+    """The web application: it reranks, shows the monitor's pages, and passes on commands."""
+
     def __init__(
         self,
         settings: Settings,
@@ -62,7 +65,7 @@ class Service:
         clock: Callable[[], int],
         obey: Callable[[Command], None],
     ) -> None:
-        self.board = ServedPages()
+        self._shown = ServedPages()
         self._responder, self._clock, self._obey = responder, clock, obey
         self._deadline = settings.rerank.deadline / SECOND
         self._token = settings.server.token
@@ -80,6 +83,9 @@ class Service:
             ],
             exception_handlers={HTTPException: _refusal, ClientDisconnect: _gone},
         )
+
+    def show(self, pages: ServedPages) -> None:
+        self._shown = pages
 
     def _guard(self, handler: Handler) -> Handler:
         async def guarded(request: Request) -> Response:
@@ -126,27 +132,29 @@ class Service:
         self._obey(Command("reset", name))
         return _json({"reset": name}, 202)
 
+    def _need_start(self) -> None:
+        if not self._shown.started:
+            raise HTTPException(503, _STARTING)
+
     def _need_monitor(self) -> list[str]:
-        if self.board.problem == STARTING:
-            raise HTTPException(503, STARTING)
-        if self.board.rules is None:
+        self._need_start()
+        if self._shown.rules is None:
             raise HTTPException(409, "this is a replica; send that to the monitor that it follows")
-        return self.board.rules
+        return self._shown.rules
 
     async def _page(self, request: Request) -> Response:
-        path, pages = request.scope["path"], self.board.pages
+        path, pages = request.scope["path"], self._shown.pages
         if path not in pages:
-            starting = self.board.problem == STARTING
-            raise (
-                HTTPException(503, STARTING) if starting else HTTPException(404, "ask the monitor")
-            )
+            self._need_start()
+            raise HTTPException(404, "ask the monitor")
         return Response(pages[path], media_type=_MEDIA_TYPES[path])
 
     async def _health(self, request: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     async def _readiness(self, request: Request) -> Response:
-        problem = self.board.problem or (None if self._responder.ready else STARTING)
+        started = self._shown.started and self._responder.ready()
+        problem = self._shown.problem or (None if started else _STARTING)
         return PlainTextResponse(f"{problem or 'ready'}\n", 503 if problem else 200)
 
 

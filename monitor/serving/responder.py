@@ -35,6 +35,8 @@ class Control(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True, kw_only=True):
+    """The list to serve, and why it is in that order."""
+
     reranked: bool
     reason: str
     quality: float  # the served top's DCG over the incoming top's
@@ -43,7 +45,10 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 
 class Responder:
-    """May be shared by threads. Times are the caller's wall clock."""
+    """Decodes a request, asks the reranker, and counts the outcome.
+
+    It may be shared by threads. Times are the caller's wall clock.
+    """
 
     def __init__(
         self,
@@ -51,23 +56,29 @@ class Responder:
         catalog: Catalog | None = None,
         keep_shadow: bool = True,
         vetted: bool = True,
+        ready: Callable[[], bool] = lambda: True,
     ) -> None:
+        """Lists pass through until `ready`, which is for the time that kernels take to load."""
         self.reranker = build_reranker(settings, catalog, vetted=vetted)
         self._activity = Activity()
         self._lock = threading.Lock()
-        self.ready = True  # false while the kernels load
-        self.mode = settings.rerank.mode
+        self.ready = ready
+        self._mode = settings.rerank.mode
         self._settings, self._keep_shadow = settings, keep_shadow
         self._wanted = wanted_fields(settings)
-        self._heard: int | None = None
+        self._followed: int | None = None  # when the last control came
         self._answered: OrderedDict[tuple[int, Mode], Decision] = OrderedDict()
         self._remembered = 0
         self._logged = False
 
     def follow(self, control: Control, now: int) -> None:
-        self.mode, self.reranker.engaged, self._heard = control.mode, control.engaged, now
+        self._mode, self.reranker.engaged, self._followed = control.mode, control.engaged, now
 
-    def adopt(self, reranker: OnlineReranker) -> None:
+    def switch(self, mode: Mode) -> None:
+        self._mode = mode
+
+    def swap(self, reranker: OnlineReranker) -> None:
+        """Go on with another reranker, for the same engaged rules."""
         with self._lock:
             reranker.engaged, self.reranker = self.reranker.engaged, reranker
             self._wanted = wanted_fields(reranker.settings)
@@ -75,7 +86,7 @@ class Responder:
     def answer(self, body: bytes, now: int, overdue: Callable[[], bool] = lambda: False) -> Answer:
         """Raises BadRecord for a malformed request, and nothing else."""
         with self._lock:
-            return self._answer(body, self.mode, now, overdue)
+            return self._answer(body, self._mode, now, overdue)
 
     def took(self, seconds: float) -> None:
         with self._lock:
@@ -114,7 +125,7 @@ class Responder:
         )
 
     def _decide(self, body: bytes, mode: Mode, now: int, overdue: Callable[[], bool]) -> Decision:
-        if not self.ready:
+        if not self.ready():
             parse(body)
             return Decision("starting")
         decoded = decode([body], self._wanted)
@@ -128,7 +139,7 @@ class Responder:
         passing: Cause | None = None
         if mode == "off":
             passing = "off"
-        elif self._heard is None or now - self._heard > self._settings.rerank.stale_after:
+        elif self._followed is None or now - self._followed > self._settings.rerank.stale_after:
             passing = "stale"
         elif overdue():
             passing = "overload"

@@ -11,8 +11,10 @@ from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.plan import Plan
 from monitor.daemon.reader import Reader
-from monitor.daemon.reload import Plan, Reloader
+from monitor.daemon.reload import Reloader
 from monitor.engine.engine import Engine
 from monitor.journal.fingerprint import shaping
 from monitor.journal.state import ReaderState
@@ -60,18 +62,21 @@ class Live(ExitStack):
 
     def __init__(self, settings):
         super().__init__()
-        plan = Plan.of(settings)
+        self.plan = plan = Plan.of(settings)
         self.engine = Engine(settings, plan.catalog)
-        self.enrichment = self.enter_context(closing(Enrichment(plan)))
-        gate = Gate(KafkaSource(settings.kafka, {}), self.enrichment.obstacle)
-        source, tallier = self.enter_context(closing(gate)), self.engine.tallier
-        self.reader = Reader(
-            source, lambda: tallier, wall_clock, ReaderState(), {}, None, self.enrichment
-        )
-        self.events = self.reader.state.intake.events
+        self.labels = self.enter_context(closing(LabelTopics(settings)))
+        enrichment = Enrichment(plan, self.labels)
+        gate = Gate(KafkaSource(settings.kafka, {}), enrichment.obstacle)
+        self.reader = Reader(plan, self.enter_context(closing(gate)), enrichment, ReaderState(), {})
+        self.events = self.reader.state.admission.events
 
     def until(self, probe):
-        eventually(lambda: self.reader.read(None) or probe())
+        def turn():
+            self.reader.read(self.plan, None)
+            self.labels.relabel(self.engine.labeller)
+            return probe()
+
+        eventually(turn)
 
     def readings(self):
         total = Tally()
@@ -113,9 +118,13 @@ def test_label_topics_are_read_first_followed_and_rebuilt(broker):
         read_catalog(
             Settings(kafka=kafka(broker, topic), catalog={"topic": items, "labels": "typo"})
         )
-    with pytest.raises(InputError, match=r"`catalog\.topic`.*absent"):
+    with pytest.raises(
+        InputError, match=r"`catalog\.topic`.*doesn't exist.*correct catalog\.topic"
+    ):
         read_catalog(
-            Settings(kafka=kafka(broker, topic), catalog={"topic": "absent", "labels": "g"})
+            Settings(
+                kafka=kafka(broker, topic), catalog={"topic": broker.topic_name(), "labels": "g"}
+            )
         )
 
 
@@ -131,12 +140,13 @@ def test_users_from_a_file_and_what_a_reload_may_change(tmp_path):
     overall = replay([tmp_path / "log.jsonl"], Settings(**given)).overall
     assert [r.value for r in overall if "young" in r.metric] == [1]
 
-    reloader, adopted = Reloader(None, lambda: Settings(**given)), []
+    reloader, accepted = Reloader(None, lambda: Settings(**given)), []
     (tmp_path / "users.csv").write_text("id,age\nu,old\nv,old\n")
     for users in (given["users"], {"topic": "users"}):
-        given["users"], reloader.forced = users, True
-        reloader.check(adopted.append)
-    assert ([len(plan.users.items) for plan in adopted], reloader.ok) == ([2], False)
+        given["users"] = users
+        reloader.force()
+        reloader.check(accepted.append)
+    assert ([len(plan.users.items) for plan in accepted], reloader.ok) == ([2], False)
 
 
 def test_metarank_live_equals_its_file_whatever_the_partitions(broker):
@@ -153,7 +163,7 @@ def test_metarank_live_equals_its_file_whatever_the_partitions(broker):
         assert (live.events, live.readings()) == (expected.events, expected.overall)
         assert live.reader.state.positions == {f"{topic}:0": 6, f"{topic}:1": 2}
         live.until(lambda: live.reader.watermark(wall_clock()))  # partition 0 has no ranking
-        ((catalog, _),) = live.enrichment.changes()
+        ((catalog, _),) = live.labels.changes()
         assert catalog.columns["studio"].values == [(("major", 1.0),)]
 
         fields = [{"name": "studio", "value": "new"}]

@@ -9,102 +9,91 @@ import pytest
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.times import MINUTE, SECOND
-from monitor.daemon.merger import Merger
 from monitor.engine.engine import Engine
 from monitor.journal.codec import decode_pane
 from monitor.journal.messages import FORMAT, CommitMarker, PartitionState, commit_parts
-from monitor.journal.state import ReaderState
-from monitor.kafka.poll import PartitionProgress, Poll, Records
 from monitor.metrics.view import View
 from monitor.serving.http import Command
 from monitor.windows.tally import Pane
+from tests.daemon.parts import JournalTopic
 from tests.making import T0, batch_of, event
 
 START = T0 * SECOND
 SETTINGS = Settings(journal={"topic": "j"}, window={"lateness": "0s"})
 
 
-class Topic:
-    def __init__(self):
-        self.unread = []
-        self.merger = Merger(SETTINGS, "f", self, self.write, lambda: START, ReaderState())
-
-    def poll(self, timeout):
-        values, self.unread = self.unread, []
-        return Poll([Records("j:0", [], [], values)], {"j:0": PartitionProgress(0, 0)}, {}, None)
-
-    def write(self, *messages):
-        self.unread += [m if isinstance(m, bytes) else msgspec.msgpack.encode(m) for m in messages]
-        self.merger.read(None)
-        return self.merger
-
-
 def commit(partition, first, minute, now=0, idle=False, fingerprint="f"):
     """Of one event; or of none, if the partition is idle."""
     time, firsts = START + minute * MINUTE, {partition: first}
     panes = {} if idle else Engine(SETTINGS).tallier.panes(batch_of([event("ab", time=time)]))
-    standing = PartitionState(first + len(panes), time, 0, idle, False)
+    state = PartitionState(first + len(panes), time, 0, idle, False)
     now = START + 60 * MINUTE + now * SECOND
     counts = dict.fromkeys(panes, 1), {"accepted": len(panes)}, {}, 0
     tail = ["t:0", "t:1"], *counts, START + 60 * MINUTE, now, now + 11 * SECOND
-    marker = CommitMarker(FORMAT, fingerprint, firsts, {partition: standing}, *tail)
+    marker = CommitMarker(FORMAT, fingerprint, firsts, {partition: state}, *tail)
     return [*commit_parts(fingerprint, firsts, panes, []), marker]
 
 
 def test_the_watermark_waits_for_every_partition():
-    topic = Topic()
+    topic = JournalTopic(SETTINGS, START)
     assert topic.write(*commit("t:0", 0, 9)).watermark(0) is None
     assert topic.merger.backlog(START)
     assert topic.write(*commit("t:1", 0, 2)).watermark(0) == START + 2 * MINUTE
 
 
 def test_a_dead_workers_idle_partition_is_waited_for_again():
-    topic = Topic()
+    topic = JournalTopic(SETTINGS, START)
     topic.write(*commit("t:1", 0, 0, idle=True), *commit("t:0", 0, 3, now=5))
     assert topic.write(*commit("t:0", 1, 9, now=20)).watermark(0) == START + 3 * MINUTE
 
 
 def test_an_event_for_a_pane_that_closed_while_it_was_idle_is_late():
-    topic = Topic()
+    topic = JournalTopic(SETTINGS, START)
     merger = topic.write(
         *commit("t:1", 0, 0, idle=True), *commit("t:0", 0, 3), *commit("t:1", 0, 1)
     )
-    assert (merger.state.intake.events["accepted"], merger.state.intake.events["late"]) == (1, 1)
+    assert (merger.state.admission.events["accepted"], merger.state.admission.events["late"]) == (
+        1,
+        1,
+    )
     assert list(merger.uncommitted.panes) == [START + 3 * MINUTE]
 
 
-def test_a_pane_stays_open_between_a_piece_and_its_seal():
-    topic = Topic()
-    piece, marker = commit("t:1", 0, 1)
-    topic.write(*commit("t:1", 0, 0, idle=True), piece, *commit("t:0", 0, 3), marker)
-    assert topic.merger.state.intake.events["late"] == 0
+def test_a_pane_stays_open_between_a_part_and_its_marker():
+    topic = JournalTopic(SETTINGS, START)
+    part, marker = commit("t:1", 0, 1)
+    topic.write(*commit("t:1", 0, 0, idle=True), part, *commit("t:0", 0, 3), marker)
+    assert topic.merger.state.admission.events["late"] == 0
 
 
 def test_gaps_are_counted_and_overlaps_left_out():
-    merger = Topic().write(*commit("t:0", 0, 0), *commit("t:0", 0, 1), *commit("t:0", 8, 2))
+    merger = JournalTopic(SETTINGS, START).write(
+        *commit("t:0", 0, 0), *commit("t:0", 0, 1), *commit("t:0", 8, 2)
+    )
     assert (merger.state.merge.overlaps, merger.state.lost) == (1, 7)
     assert list(merger.uncommitted.panes) == [START, START + 2 * MINUTE]
 
 
 def test_strangers_are_left_out_and_a_newer_format_stops_it():
-    topic = Topic()
+    topic = JournalTopic(SETTINGS, START)
     assert not topic.write(b"junk", *commit("t:0", 0, 0, fingerprint="other")).uncommitted.panes
     with pytest.raises(InputError, match="newer"):
         topic.write(msgspec.msgpack.encode({"format": FORMAT + 1, "fingerprint": "f"}))
 
 
 def test_a_command_takes_effect_at_its_place_in_the_topic():
-    merger = Topic().write(*commit("t:0", 0, 2), *commit("t:1", 0, 2))
-    merger.submit(Command("reset", "r"))
+    topic = JournalTopic(SETTINGS, START)
+    merger = topic.write(*commit("t:0", 0, 2), *commit("t:1", 0, 2))
+    merger.submit(topic.plan, Command("reset", "r"))
     assert merger.uncommitted.commands == [(START + 2 * MINUTE, Command("reset", "r"))]
 
 
-def test_a_large_commit_goes_in_pieces_that_add_up():
+def test_a_large_commit_goes_in_parts_that_add_up():
     engine = Engine(SETTINGS)
     batch = batch_of([event("ab", [1, 2])]).take(np.zeros(60_000, np.int64))
     item = np.random.default_rng(0).integers(1, 2**63, 120_000).astype(np.uint64)
     panes = engine.tallier.panes(replace(batch, item=item, original=3 - batch.position))
-    addends, total = [piece.addend for piece in commit_parts("f", {}, panes, [])], Pane()
+    addends, total = [part.addend for part in commit_parts("f", {}, panes, [])], Pane()
     for addend in addends:
         total.add(decode_pane(addend))
     assert max(map(len, addends)) < 10**6 < sum(map(len, addends))

@@ -4,8 +4,8 @@ from contextlib import closing
 from monitor.config.settings import Settings
 from monitor.daemon import worker as module
 from monitor.daemon.enrichment import Enrichment
-from monitor.daemon.reload import Plan
-from monitor.engine.engine import Engine
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.reload import Reloader
 from monitor.journal.messages import read_message
 from monitor.kafka.membership import Membership
 from tests.making import encoded, event
@@ -21,21 +21,20 @@ def test_a_call_that_hangs_is_left_behind_and_its_events_count_once(broker, monk
     )
     hung, ended, counted = threading.Event(), threading.Event(), []
 
-    def hang_once(membership, lease, messages, marks):
+    def hang_once(membership, lease, messages, offsets):
         accepted = read_message(messages[-1]).events["accepted"]
         if accepted and not hung.is_set():
             hung.set()
             ended.wait()
             raise TimeoutError
-        commit(membership, lease, messages, marks)
+        commit(membership, lease, messages, offsets)
         counted.append(accepted)
 
     monkeypatch.setattr(Membership, "commit", hang_once)
     monkeypatch.setattr(module, "_HANG", 0)
-    with (
-        closing(Enrichment(Plan(settings, None))) as enrichment,
-        closing(module.Worker(Engine(settings).tallier, "f" * 16, None, enrichment)) as worker,
-    ):
+    reloader = Reloader(None, lambda: settings)
+    enrichment = Enrichment(reloader.plan, LabelTopics(settings))
+    with closing(module.Worker(reloader, enrichment)) as worker:
         eventually(lambda: sum(counted) and worker.problem is None)
     ended.set()
     assert (hung.is_set(), sum(counted)) == (True, 7)

@@ -15,9 +15,10 @@ import pytest
 
 from monitor.config.settings import Settings
 from monitor.daemon.daemon import Daemon
-from monitor.daemon.merger import Merger
+from monitor.daemon.enrichment import Enrichment
+from monitor.daemon.label_topics import LabelTopics
+from monitor.daemon.plan import Plan
 from monitor.daemon.reader import Reader
-from monitor.daemon.reload import Plan
 from monitor.engine.engine import Engine
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.journal.messages import (
@@ -28,10 +29,10 @@ from monitor.journal.messages import (
     commit_parts,
 )
 from monitor.journal.sqlite import FILE, SqliteJournal
-from monitor.journal.state import ReaderState
 from monitor.journal.trail import read_rejects, read_trail
-from monitor.kafka.poll import PartitionProgress, Poll, Records
+from monitor.kafka.memory import MemorySource
 from monitor.serving.http import Command
+from tests.daemon.parts import JournalTopic, KeptPages
 from tests.making import T0, batch_of, encoded, event
 
 SETTINGS = Settings(
@@ -62,30 +63,21 @@ class Rig:
     """A daemon with nothing around it."""
 
     def __init__(self, folder):
-        setup = Plan(SETTINGS, None)
-        self.journal = SqliteJournal(folder, shaping(setup.labeller()))
+        self.plan = plan = Plan.of(SETTINGS)
+        self.journal, self.server = SqliteJournal(folder, plan.shape), KeptPages()
         stored, now = self.journal.load(), lambda: (T0 + 3600) * 10**6
-        self.position = stored.reader.positions.get("t:0", 0)
-        self.daemon = daemon = Daemon(setup, self.journal, stored, self, now)
-        daemon.feed = Reader(self, lambda: daemon.engine.tallier, now, stored.reader, stored.keys)
+        self.source = MemorySource({"t:0": 0} | stored.reader.positions)
+        enrichment = Enrichment(plan, LabelTopics(SETTINGS))
+        self.reader = Reader(plan, self.source, enrichment, stored.reader, stored.keys, clock=now)
+        self.daemon = Daemon(
+            plan, self.journal, stored, self.reader, enrichment, self.server, clock=now
+        )
 
     def feed(self, values):
-        self.values = values
-        self.daemon.feed.read(self.daemon.engine.window.end)
+        self.source.append("t:0", values)
+        self.reader.read(self.plan, self.daemon.engine.window.end)
         self.daemon.commit()
-        return json.loads(self.pages["/v1/status"])
-
-    def poll(self, timeout):
-        offsets = list(range(self.position, self.position + len(self.values)))
-        self.position += len(offsets)
-        records = [Records("t:0", offsets, [0] * len(offsets), self.values)]
-        return Poll(records, {"t:0": PartitionProgress(self.position, 0)}, {}, None)
-
-    def pause(self, partitions):
-        assert not partitions
-
-    def publish(self, problem, control, pages, rules):
-        self.pages = pages
+        return self.server.status()
 
     def close(self):
         self.journal.close()
@@ -113,17 +105,6 @@ def go_on(folder):
         return facts(rig.feed(encoded(minute(9, True) + minute(10, True))))
 
 
-def merged(values):
-    class Topic:
-        def poll(self, timeout):
-            return Poll([Records("j:0", [], [], values)], {}, {}, None)
-
-    settings = Settings(journal={"topic": "j"})
-    merger = Merger(settings, "f", Topic(), None, lambda: 0, ReaderState())
-    merger.read(None)
-    return merger
-
-
 @pytest.mark.parametrize(
     "fixture", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name
 )
@@ -140,8 +121,10 @@ def test_it_opens_and_goes_on(fixture, tmp_path):
     assert [each["kind"] for each in read_trail(tmp_path)].count("alert") == 2
     assert len(list(read_rejects(tmp_path))) == 10
 
-    merger = merged(msgspec.msgpack.decode((fixture / "topic.msgpack").read_bytes()))
-    assert (merger.state.intake.events["accepted"], len(merger.uncommitted.panes)) == (200, 1)
+    messages = msgspec.msgpack.decode((fixture / "topic.msgpack").read_bytes())
+    merger = JournalTopic(Settings(journal={"topic": "j"})).write(*messages)
+    assert merger.state.admission.last_read == T0 * 10**6
+    assert (merger.state.admission.events["accepted"], len(merger.uncommitted.panes)) == (200, 1)
     assert merger.uncommitted.commands[0][1] == Command("mode", "off")
 
 
@@ -152,7 +135,7 @@ def test_the_fingerprint_of_the_defaults_never_changes():
 def make(fixture):
     with tempfile.TemporaryDirectory() as scratch:
         with closing(Rig(Path(scratch))) as rig:
-            rig.daemon.feed.submit(Command("mode", "enforce"))
+            rig.reader.submit(rig.plan, Command("mode", "enforce"))
             for number in range(10):
                 rig.feed([*encoded(minute(number, number >= 5)), b"bad"])
         (fixture / f"{FILE}.gz").write_bytes(gzip.compress((Path(scratch) / FILE).read_bytes()))
@@ -160,12 +143,12 @@ def make(fixture):
         (fixture / "expected.json.gz").write_bytes(gzip.compress(expected))
     firsts, now = {"t:0": 0}, T0 * 10**6
     panes = Engine(SETTINGS).tallier.panes(batch_of(minute(0, False), SETTINGS))
-    standings = {"t:0": PartitionState(200, now, 0, False, False)}
+    states = {"t:0": PartitionState(200, now, 0, False, False)}
     tail = ({now: 200}, {"accepted": 200}, {}, 0, now, now, now)
-    seal = CommitMarker(FORMAT, "f", firsts, standings, ["t:0"], *tail)
+    marker = CommitMarker(FORMAT, "f", firsts, states, ["t:0"], *tail)
     messages = [
         *commit_parts("f", firsts, panes, []),
-        seal,
+        marker,
         CommandMessage(FORMAT, "f", "mode", "off", "shadow"),
     ]
     encode = msgspec.msgpack.encode

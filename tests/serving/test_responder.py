@@ -42,8 +42,8 @@ def test_a_solver_error_fails_open(responder, monkeypatch, caplog):
     assert caplog.text.count("Reranking failed") == 1
 
 
-def test_a_cold_reranker_passes_through(responder):
-    responder.ready = False
+def test_a_cold_reranker_passes_through():
+    responder = Responder(Settings(**SETTINGS), ready=lambda: False)
     assert ask(responder) == ("starting", 0)
 
 

@@ -1,0 +1,42 @@
+"""The resolved settings that a live process is built from. A reload makes another plan."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from monitor.config.settings import Settings
+from monitor.core.fields import Wanted
+from monitor.journal.fingerprint import fingerprint, shaping
+from monitor.labels.catalog import Catalog
+from monitor.labels.labeller import Labeller
+from monitor.rules.needs import wanted_fields
+from monitor.rules.rule import configured_rules
+from monitor.sources.labels.catalog import read_catalog, topic_fields
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Checked settings, the catalogue files that they name, and what follows from both.
+
+    A process's loop hands the plan in force to its parts, and a part that keeps something made from
+    a plan makes it again when it is handed another.
+    """
+
+    settings: Settings
+    catalog: Catalog | None  # empty for a topic, whose labels `LabelTopics` has
+    users: Catalog | None  # None for a topic
+    shape: dict[str, Any]  # the settings that give tallies their meaning
+    fingerprint: str  # of the shape
+    wanted: Wanted  # the optional fields of an event that are read
+    reranking_rules: frozenset[str]  # by name
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Plan":
+        """Raises InputError for a bad catalogue or rule."""
+        fields = topic_fields(settings, "catalog")
+        catalog = Catalog.followed(list(fields)) if fields else read_catalog(settings)
+        users = read_catalog(settings, "users") if settings.users and settings.users.path else None
+        labeller = Labeller(settings, catalog)
+        reranking = frozenset(rule.name for rule in configured_rules(labeller) if rule.rerank)
+        shape = shaping(labeller)
+        wanted = wanted_fields(settings)
+        return cls(settings, catalog, users, shape, fingerprint(shape), wanted, reranking)
