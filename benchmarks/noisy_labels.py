@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.hashing import hash_runs
 from monitor.engine.engine import Engine
 from monitor.metrics.view import View

@@ -42,7 +42,7 @@ def encoded(events):
 def batch_of(events, settings=None):
     settings = settings or Settings()
     decoded = decode(encoded(events), wanted_fields(settings))
-    assert not decoded.rejections
+    assert not (decoded.rejections or decoded.bad_fields)
     return decoded.batch
 
 

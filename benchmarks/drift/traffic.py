@@ -7,7 +7,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from monitor.core.arrays import Floats, Ints
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.hashing import hash_runs
 from monitor.core.times import MINUTE
 from monitor.windows.sum_table import BUCKETS

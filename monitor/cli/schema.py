@@ -12,7 +12,8 @@ class Subject(StrEnum):
 
 def schema(subject: Annotated[Subject, typer.Argument(help="What it is to describe.")]) -> None:
     """Print a JSON Schema of an event, or of the settings."""
-    from monitor.config.schemas import event_schema, settings_schema
+    from monitor.config.schemas import settings_schema
+    from monitor.formats.schema import event_schema
     from monitor.rerank.registry import OPTIONS
 
     made = event_schema() if subject == "event" else settings_schema(OPTIONS)

@@ -6,7 +6,7 @@ from textwrap import fill, indent
 
 from rich.console import Console
 
-from monitor.cli.terminal import console, table
+from monitor.cli.terminal import bad_fields_text, console, table
 from monitor.core.labels import USER, plain
 from monitor.core.reading import Reading, slice_text
 from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
@@ -32,6 +32,9 @@ def print_summary(result: Replay) -> None:
     if result.rejected:
         out.print("Rejected: " + ", ".join(f"{n:,} {why}" for why, n in result.rejected.items()))
         _indented(out, result.rejected_examples)
+    if result.bad_fields:
+        out.print(bad_fields_text(result.bad_fields))
+        _indented(out, result.bad_field_examples)
     if joined := result.feedback:
         out.print(
             f"Feedback: {joined['matched']:,} joined to their rankings; "

@@ -55,3 +55,9 @@ def progress() -> Iterator[Callable[[str, float], None]]:
             last = stage
 
         yield show
+
+
+def bad_fields_text(counts: dict[str, int]) -> str:
+    """Says how many events were accepted without each optional field."""
+    fields = ", ".join(f"`{name}` in {count:,}" for name, count in counts.items())
+    return f"Accepted, but without a field that is unreadable: {fields}"

@@ -8,7 +8,7 @@ import typer
 
 from monitor.cli import options
 from monitor.cli.options import Config, Files, From, Json, Kafka, To, Topics
-from monitor.cli.terminal import console, print_json, progress
+from monitor.cli.terminal import bad_fields_text, console, print_json, progress
 from monitor.core.labels import plain
 
 if TYPE_CHECKING:
@@ -97,6 +97,9 @@ def _events(found: "Validation") -> Iterator[str]:
     if found.rejected:
         yield "Rejected: " + ", ".join(f"{n:,} {why}" for why, n in found.rejected.items())
         yield from found.rejected_examples
+    if found.bad_fields:
+        yield bad_fields_text(found.bad_fields)
+        yield from found.bad_field_examples
     if found.start and found.end:
         yield f"From {found.start[:19]}Z to {found.end[:19]}Z"
     else:

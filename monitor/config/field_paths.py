@@ -1,15 +1,9 @@
-"""Paths to the fields of a JSON record, such as `properties.products[].product_id`."""
+"""The syntax of paths into a JSON record, such as `properties.products[].product_id`."""
 
 import re
-from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import NamedTuple
 
-from monitor.core.labels import scalar_text
-
-Getter = Callable[[Any], Any]
-
-_NOTHING = ("", "(not set)")  # the second is how Google Analytics writes null
 _NAME = r'"[^"]+"|[^\s.\[\]|"=](?:[^.\[\]|"=]*[^\s.\[\]|"=])?'
 _STEP = re.compile(
     rf"(?:^|(?<=.)\.)(?P<name>{_NAME})"
@@ -21,69 +15,41 @@ _SYNTAX = (
 )
 
 
+class PathStep(NamedTuple):
+    """One step of a path. With nothing set, it goes through each entry of an array."""
+
+    name: str | None = None  # of a field
+    entry: int | None = None  # of an array
+    match: tuple[str, str] | None = None  # the first entry in which this field has this text
+
+
+EACH = PathStep()
+
+
 @cache
-def getter(path: str) -> Getter:
-    """What reads the path: a value, a list of them after `[]`, or None. Raises ValueError."""
+def parse_path(path: str) -> tuple[tuple[PathStep, ...], ...]:
+    """The steps of each alternative. Raises ValueError."""
     parts = re.split(r'\|(?=(?:[^"]*"[^"]*")*[^"]*$)', path)
-    first, *others = (_compile(part.strip().removeprefix("$.")) for part in parts)
-    for other in others:
-        first = partial(_either, first, other)
-    return first
+    return tuple(_steps(part.strip().removeprefix("$.")) for part in parts)
 
 
 def checked(path: str) -> str:
-    getter(path)
+    parse_path(path)
     return path
 
 
-def _compile(path: str) -> Getter:
-    steps = list(_STEP.finditer(path))
-    if not steps or "".join(step[0] for step in steps) != path:
+def _steps(path: str) -> tuple[PathStep, ...]:
+    found = list(_STEP.finditer(path))
+    if not found or "".join(step[0] for step in found) != path:
         raise ValueError(_SYNTAX)
-    if sum(step["each"] is not None for step in steps) > 1:
+    steps = tuple(
+        PathStep(
+            step["name"] and step["name"].strip('"'),
+            int(step["index"]) if step["index"] else None,
+            (step["key"].strip('"'), step["text"].strip('"')) if step["key"] else None,
+        )
+        for step in found
+    )
+    if steps.count(EACH) > 1:
         raise ValueError("a path can go through each entry of one array only; keep one `[]`")
-    rest: Getter = _value
-    for step in reversed(steps):
-        if step["name"]:
-            rest = partial(_field, step["name"].strip('"'), rest)
-        elif step["index"]:
-            rest = partial(_entry, int(step["index"]), rest)
-        elif step["key"]:
-            rest = partial(_matching, step["key"].strip('"'), step["text"].strip('"'), rest)
-        else:
-            rest = partial(_each, rest)
-    return rest
-
-
-def _value(value: Any) -> Any:
-    return None if value in _NOTHING else value
-
-
-def _field(name: str, rest: Getter, value: Any) -> Any:
-    return rest(value.get(name)) if isinstance(value, dict) else None
-
-
-def _entry(index: int, rest: Getter, value: Any) -> Any:
-    return rest(value[index]) if isinstance(value, list) and index < len(value) else None
-
-
-def _matching(key: str, text: str, rest: Getter, value: Any) -> Any:
-    for entry in value if isinstance(value, list) else ():
-        if isinstance(entry, dict) and scalar_text(entry.get(key)) == text:
-            return rest(entry)
-    return None
-
-
-def _each(rest: Getter, value: Any) -> Any:
-    return list(map(rest, value)) if isinstance(value, list) else None
-
-
-def _either(first: Getter, second: Getter, record: Any) -> Any:
-    found = first(record)
-    if found is None:
-        return second(record)
-    if isinstance(found, list) and None in found:
-        others = second(record)
-        if isinstance(others, list) and len(others) == len(found):
-            return [b if a is None else a for a, b in zip(found, others, strict=True)]
-    return found
+    return steps

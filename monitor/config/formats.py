@@ -3,7 +3,7 @@
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -11,12 +11,14 @@ from pydantic import (
     BeforeValidator,
     Field,
     SecretStr,
+    create_model,
     field_validator,
     model_validator,
 )
 
 from monitor.config.field_paths import checked
 from monitor.config.section import Names, Section, listed
+from monitor.core.fields import SINGLE_FIELDS
 from monitor.core.labels import normalise
 
 FieldPath = Annotated[str, AfterValidator(checked)]
@@ -24,29 +26,44 @@ Attribute = Annotated[str, AfterValidator(normalise)]
 _Values = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-class PathSettings(Section):
-    """Where a JSON record of any shape holds each part of an event."""
+class _PathsByName(Section):
+    """The paths that aren't one to a field."""
 
-    time: FieldPath
-    item: FieldPath
-    position: FieldPath | None = None
-    score: FieldPath | None = None
-    original_position: FieldPath | None = None
-    ranking: FieldPath | None = None
-    shown: FieldPath | None = None
-    user: FieldPath | None = None
     labels: dict[Attribute, FieldPath] = {}
     user_labels: dict[Attribute, FieldPath] = {}
     context: dict[str, FieldPath] = {}
     where: dict[FieldPath, _Values] = {}  # a ranking has one of the values at each path
 
 
+def _path_keys() -> dict[str, Any]:
+    return {
+        field.name: (FieldPath, ...) if field.required else (FieldPath | None, None)
+        for field in SINGLE_FIELDS
+    }
+
+
+if TYPE_CHECKING:  # a type checker can't see into create_model
+    PathSettings = _PathsByName
+else:
+    PathSettings = create_model(
+        "PathSettings",
+        __base__=_PathsByName,
+        __module__=__name__,
+        __doc__="Where a JSON record of any shape holds each field of an event.",
+        **_path_keys(),
+    )
+
+
 class UbiSettings(Section):
+    """What counts as exposure in User Behavior Insights."""
+
     exposure: Literal["hits", "impressions"] = "hits"
     from_zero: Names = []  # the applications whose ordinals start at 0
 
 
 class RegistrySettings(Section):
+    """How to reach a schema registry."""
+
     url: str
     # An API key is the username, so it too stays out of reports and the audit trail.
     username: str | None = Field(None, exclude=True, repr=False)

@@ -1,36 +1,42 @@
 """How events are laid out in a log or a topic."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
+    create_model,
     model_validator,
 )
 
-from monitor.config.formats import CatalogSettings as CatalogSettings
 from monitor.config.formats import PathSettings, RegistrySettings, UbiSettings
-from monitor.config.kafka import KafkaSettings as KafkaSettings
 from monitor.config.section import Section
+from monitor.core.fields import SINGLE_FIELDS
+from monitor.core.times import DateOrder
 
 
-class Fields(Section):
-    """Column names in a table. One that is left out is found by its usual names, if it is there."""
+def _column_keys() -> dict[str, Any]:
+    return {field.name: (str | None, None) for field in SINGLE_FIELDS}
 
-    time: str | None = None
-    item: str | None = None
-    position: str | None = None
-    ranking: str | None = None
-    score: str | None = None
-    user: str | None = None
-    click: str | None = None
-    rating: str | None = None
+
+if TYPE_CHECKING:  # a type checker can't see into create_model
+    ColumnNames = Section
+else:
+    ColumnNames = create_model(
+        "ColumnNames",
+        __base__=Section,
+        __module__=__name__,
+        __doc__="Each field's column in a table. One that is left out is found by its usual names.",
+        **_column_keys(),
+    )
 
 
 class InputSettings(Section):
+    """The format of the events."""
+
     format: Literal["native", "table", "metarank", "ubi"] = "native"
-    fields: Fields = Fields()
+    fields: ColumnNames = ColumnNames()
     first_position: Annotated[int, Field(ge=0, le=1)] = 1
-    date_order: Literal["day_first", "month_first"] | None = None
+    date_order: DateOrder | None = None
     paths: PathSettings | None = None
     ubi: UbiSettings = UbiSettings()
     registry: RegistrySettings | None = None

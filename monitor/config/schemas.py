@@ -1,6 +1,6 @@
-"""JSON Schemas of the event and the settings. Each accepts all that the monitor accepts.
+"""The JSON Schema of the settings. It accepts all that the monitor accepts.
 
-The monitor refuses a little more, such as a date that doesn't exist, or shares that don't sum to 1.
+The monitor refuses a little more, such as shares that don't sum to 1.
 """
 
 from collections import defaultdict
@@ -12,94 +12,16 @@ from pydantic.json_schema import GenerateJsonSchema
 from monitor.config.rules import Remedy
 from monitor.config.section import Section
 from monitor.config.settings import Settings
-from monitor.core import limits
-from monitor.core.fields import EXTRAS
 from monitor.core.times import format_duration
 
 Schema = dict[str, Any]
 
-_DIALECT = GenerateJsonSchema.schema_dialect
+DIALECT = GenerateJsonSchema.schema_dialect
 # A number may be written as text, as data frames and environment variables do.
-_NUMERIC = r"^\s*[-+]?([\d_.]+([eE][-+]?\d+)?|[nN][aA][nN]|[iI][nN][fF]\w*|[nN][uU][lL][lL])\s*$"
+NUMERIC_TEXT = (
+    r"^\s*[-+]?([\d_.]+([eE][-+]?\d+)?|[nN][aA][nN]|[iI][nN][fF]\w*|[nN][uU][lL][lL])\s*$"
+)
 _DURATION = r"^\s*(0\s*|(\d+(\.\d+)?\s*([mM][sS]|[wdhmsWDHMS])\s*)+)$"
-
-
-def event_schema() -> Schema:
-    def number(kind: str, description: str, **bounds: int) -> Schema:
-        return _field([kind, "string", "null"], description, pattern=_NUMERIC, **bounds)
-
-    label = _field(
-        ["string", "number", "boolean", "null", "object"],
-        "A group, or probabilities by group. Null or empty means unknown.",
-        additionalProperties={"type": "number", "minimum": 0, "maximum": 1},
-    )
-    groups = _field(["object", "null"], "Labels by attribute.", additionalProperties=label)
-    item = {
-        "id": _field(["string", "integer"], 'Read as text, so 7 and "7" are one id.'),
-        "score": number("number", "The ranker's estimate of relevance."),
-        "groups": groups,
-        "original_position": number(
-            "integer", "The position before reranking.", minimum=1, maximum=limits.POSITION
-        ),
-        "pinned": {
-            "description": "Whether a reranker must leave the item in its place.",
-            "anyOf": [
-                {"enum": [True, False, 0, 1, None]},
-                {"type": "string", "pattern": "^([01]|[tTfFnN][a-zA-Z]{3,4})$"},
-            ],
-        },
-    }
-    user = {"id": _field(["string", "integer", "null"], "Tells visitors apart."), "groups": groups}
-    return {
-        "$schema": _DIALECT,
-        "title": "A fairmon event: one ranked list",
-        "type": "object",
-        "required": ["time"],
-        "anyOf": [{"required": ["items"]}, {"required": ["feedback"]}],
-        "properties": {
-            **_optional("event"),
-            "id": _field(["string", "integer", "null"], "With the time, it tells duplicates."),
-            "time": _field(
-                ["string", "number"],
-                "ISO 8601, or epoch seconds, milliseconds, microseconds or nanoseconds.",
-                pattern=r"^\s*\d",
-                minimum=0,
-            ),
-            "items": _field(
-                "array",
-                "In served order.",
-                maxItems=limits.LIST_ITEMS,
-                items={
-                    "type": "object",
-                    "required": ["id"],
-                    "properties": _optional("item") | item,
-                },
-            ),
-            "feedback": {"description": "In place of `items`: clicks and ratings, with no list."},
-            "ranking": {"description": "With `feedback`, the id of the list that it is about."},
-            "shown": number("integer", "How many items were displayed; by default all.", minimum=0),
-            "user": _field(
-                ["object", "null", "string"],
-                "Who saw the list.",
-                properties=_optional("user") | user,
-                pattern="^[nN][uU][lL][lL]$",
-            ),
-            "context": _field(["object", "null"], "Fields to slice by."),
-        },
-    }
-
-
-def _optional(owner: str) -> Schema:
-    """They have no type here, since the monitor accepts anything in a field that is off."""
-    return {
-        name: {"description": "Read only while a measure or a reranker needs it."}
-        for name, extra in EXTRAS.items()
-        if extra.owner == owner and name != "id" and not name.startswith("_")
-    }
-
-
-def _field(kinds: str | list[str], description: str, **keywords: object) -> Schema:
-    return {"description": description, "type": kinds, **keywords}
 
 
 def settings_schema(rerank_options: Iterable[type[Section]]) -> Schema:
@@ -114,7 +36,7 @@ def settings_schema(rerank_options: Iterable[type[Section]]) -> Schema:
             forms[name] += [form for form in key.get("anyOf", [key]) if form not in forms[name]]
     remedy["properties"] |= {name: {"anyOf": each} for name, each in forms.items()}
     remedy["additionalProperties"] = False
-    return {"$schema": _DIALECT, **schema, "title": "fairmon settings"}
+    return {"$schema": DIALECT, **schema, "title": "fairmon settings"}
 
 
 class _AsWritten(GenerateJsonSchema):
@@ -128,10 +50,13 @@ class _AsWritten(GenerateJsonSchema):
         return format_duration(default) if default and _is_duration(schema["schema"]) else default
 
     def int_schema(self, schema: Any) -> Schema:
-        return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": _NUMERIC}
+        return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": NUMERIC_TEXT}
 
     def float_schema(self, schema: Any) -> Schema:
-        return super().float_schema(schema) | {"type": ["number", "string"], "pattern": _NUMERIC}
+        return super().float_schema(schema) | {
+            "type": ["number", "string"],
+            "pattern": NUMERIC_TEXT,
+        }
 
     def str_schema(self, schema: Any) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}

@@ -1,67 +1,44 @@
 """Ranked lists as flat columns."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.arrays import Bools, Floats, Hashes, Ints, kernel
-from monitor.core.errors import Reason
-from monitor.core.fields import EXTRAS, Columns, missing
-from monitor.core.hashing import factorize, hash_runs
+from monitor.core.coded import Coded
+from monitor.core.fields import FIELDS, field_bits
+from monitor.core.hashing import hash_runs
 from monitor.core.labels import Labels
 
-T = TypeVar("T", bound=Hashable)
 Context = tuple[tuple[str, str], ...]  # fields with their values; as a slice, () is all traffic
 
 
-@dataclass(frozen=True)
-class Coded(Generic[T]):
-    """A column with few distinct values: row i holds values[codes[i]]."""
+Columns = dict[str, NDArray[Any]]
 
-    codes: Ints
-    values: list[T]
-
-    @classmethod
-    def of(cls, rows: Iterable[T]) -> Self:
-        index: dict[T, int] = {}
-        codes = np.array([index.setdefault(row, len(index)) for row in rows], np.int64)
-        return cls(codes, list(index))
-
-    @classmethod
-    def constant(cls, value: T, rows: int) -> Self:
-        return cls(np.zeros(rows, np.int64), [value])
-
-    @classmethod
-    def concat(cls, parts: Sequence[Self]) -> Self:
-        merged = cls.of(value for part in parts for value in part.values)
-        starts = np.cumsum([0, *(len(part.values) for part in parts)])
-        codes = [merged.codes[start:][p.codes] for start, p in zip(starts, parts, strict=False)]
-        return cls(np.concatenate(codes), merged.values)
-
-    def take(self, rows: Ints | slice) -> "Coded[T]":
-        """Some rows, with just their values, in order of appearance."""
-        kept = self.codes[rows]
-        codes, first = factorize(kept.view(np.uint64))
-        return Coded(codes, [self.values[code] for code in kept[first].tolist()])
-
-
-_LIST_COLUMNS = ("time", "key", "visitor", "shown", "whole")
+_LIST_COLUMNS = ("time", "id", "user", "query", "key", "visitor", "shown", "whole", "bad_fields")
 _ITEM_COLUMNS = ("item", "score", "position", "original", "pinned")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """List l holds the items offsets[l]:offsets[l + 1], by rising position."""
+    """Ranked lists, as columns with a row for each list and columns with a row for each item.
+
+    List l holds the items offsets[l]:offsets[l + 1], by rising position.
+    """
 
     time: Ints
+    id: Hashes  # this and the next two are 0 where the event has none
+    user: Hashes
+    query: Hashes
     key: Hashes  # equal for duplicates; 0 where the event has no id
     visitor: Hashes  # lists with one visitor aren't independent samples
-    shown: Ints
+    shown: Ints  # the last position that was displayed
     whole: Bools  # false for an impression that is known apart from its list
+    bad_fields: Ints  # a bit for each optional field that was unreadable
     context: Coded[Context]
     user_labels: Coded[Labels]
     offsets: Ints
@@ -74,25 +51,36 @@ class Batch:
     labels: Coded[Labels]
 
     text: NDArray[np.object_] | None = None  # if asked for, each list as a native event in JSON
-    item_extras: Columns = field(default_factory=dict)  # optional fields; see extras.py
+    item_extras: Columns = field(default_factory=dict)  # the fields that are read on demand
     list_extras: Columns = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def extra(self, name: str) -> NDArray[Any]:
-        """An optional field's column, all missing if the source didn't have it."""
-        of_items = EXTRAS[name].owner == "item"
-        column = (self.item_extras if of_items else self.list_extras).get(name)
-        return (
-            missing(name, len(self.item if of_items else self.time)) if column is None else column
+    @property
+    def first_position(self) -> Ints:
+        """Of each list's first item: 11 on a second page of ten. It is 1 for an empty list."""
+        return np.where(
+            np.diff(self.offsets) > 0, np.append(self.position, 1)[self.offsets[:-1]], 1
         )
+
+    def unreadable(self, fields: Iterable[str]) -> Bools:
+        """Whether each list had a bad value in any of these fields."""
+        return (self.bad_fields & field_bits(fields)).astype(np.bool_)
+
+    def extra(self, name: str) -> NDArray[Any]:
+        """The column of a field that is read on demand; all missing if the source lacked it."""
+        entry = FIELDS[name]
+        column = (self.item_extras if entry.per_item else self.list_extras).get(name)
+        if column is None:
+            column = entry.kind.missing(len(self.item if entry.per_item else self.time))
+        return column
 
     def extra_of(self, name: str, index: int) -> list[Any]:
         """One list's part of a column of objects, at a cost that doesn't grow with the batch."""
-        of_items = EXTRAS[name].owner == "item"
-        start, stop = self.offsets[index : index + 2] if of_items else (index, index + 1)
-        column = (self.item_extras if of_items else self.list_extras).get(name)
+        per_item = FIELDS[name].per_item
+        start, stop = self.offsets[index : index + 2] if per_item else (index, index + 1)
+        column = (self.item_extras if per_item else self.list_extras).get(name)
         return [None] * int(stop - start) if column is None else list(column[start:stop])
 
     def take(self, lists: Ints) -> "Batch":
@@ -184,34 +172,3 @@ def _item_rows(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:
         for step in range(taken[at + 1] - taken[at]):
             rows[taken[at] + step] = offsets[source] + step
     return rows, taken
-
-
-class Rejection(NamedTuple):
-    record: int  # its index among the records decoded, or its line in a file
-    reason: Reason
-    detail: str
-
-
-class Rejected(NamedTuple):
-    """A rejection, with its place in Kafka."""
-
-    partition: str
-    offset: int
-    reason: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """What became of a run of records."""
-
-    batch: Batch
-    rejections: list[Rejection] = field(default_factory=list)
-    duplicates: int = 0  # repeated rows that a table's reader has dropped
-    example_item: str | None = None  # one id as written, for messages about the catalogue
-    item_ids: Sequence[str] = ()  # if asked for, all of them, in any order
-    ignored: Sequence[int] = ()  # the indices of sound records that are no rankings
-
-    def indices(self, count: int) -> Ints:
-        """Which of the `count` records each list came from."""
-        return np.delete(np.arange(count), [*(r.record for r in self.rejections), *self.ignored])

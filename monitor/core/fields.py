@@ -1,102 +1,189 @@
-"""Optional fields of an event. They are read, in a second pass, only while something needs them."""
+"""The table of an event's fields.
 
-from collections.abc import Callable, Sequence
+Native JSON, `input.paths`, `input.fields`, tables, data frames and the event's schema all follow
+from it. To add a field, add an entry. A measure then names it in `fields`, and reads its column
+with `Batch.extra`.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from typing import Any, Literal
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
-
-from monitor.core.errors import BadRecord
-from monitor.core.feedback import read_click, read_rating
+from monitor.core import limits
+from monitor.core.kinds import (
+    ByName,
+    ContextValues,
+    Flag,
+    GroupLabels,
+    Id,
+    Kind,
+    Number,
+    Structured,
+    Time,
+    Wanted,
+)
 from monitor.core.labels import read_labels
-from monitor.core.values import ByMember, Written, read_genres, read_member_scores, read_rounds
-
-Columns = dict[str, NDArray[Any]]
+from monitor.core.values import ByMember, Genres, read_genres, read_member_scores, read_rounds
 
 
 @dataclass(frozen=True)
-class Extra:
-    owner: Literal["item", "event", "user"]
-    type: Any  # for msgspec
-    numeric: bool = False  # a column of floats, NaN where missing; otherwise of objects, or None
-    read: Callable[[Any], Any] = lambda value: value  # may raise BadRecord
+class Field:
+    """One field of an event."""
+
+    name: str  # its key in `input.paths` and `input.fields`
+    path: str  # where a native event has it: `x`, `user.x` or `items[].x`
+    kind: Kind
+    description: str
+    # essential: every measure depends on it, so a bad value rejects the event.
+    # optional: a bad value costs only the measures that read it.
+    # on_demand: the same, and it is read only while a measure or a reranker names it.
+    use: Literal["essential", "optional", "on_demand"] = "on_demand"
+    columns: tuple[str, ...] | None = None  # its usual names in a table; by default, `name`
+    in_lists: bool = True  # false where the order of a native list says it
+
+    @property
+    def required(self) -> bool:
+        return isinstance(self.kind, Time) or (isinstance(self.kind, Id) and self.kind.required)
+
+    @property
+    def per_item(self) -> bool:
+        return self.path.startswith("items[].")
+
+    @property
+    def parent(self) -> str:
+        """The key of the native event that it lies under: `items`, `user` or none."""
+        return self.path.rpartition(".")[0].removesuffix("[]")
+
+    @property
+    def key(self) -> str:
+        return self.path.rpartition(".")[2]
+
+    @property
+    def usual_names(self) -> tuple[str, ...]:
+        return (self.name,) if self.columns is None else self.columns
 
 
-# By the field's name, which is also its column's in Batch.item_extras or Batch.list_extras.
-EXTRAS: dict[str, Extra] = {
-    "click": Extra("item", bool | float, numeric=True, read=read_click),
-    "rating": Extra("item", float, numeric=True, read=read_rating),
-    "id": Extra("event", str | int, read=str),  # as written, to join feedback by
-    # Readers set these two: where feedback was given, and the id that joins it to its ranking.
-    "_position": Extra("item", int, numeric=True),
-    "_ranking": Extra("event", str | int, read=str),
-    "member_scores": Extra("item", ByMember, read=read_member_scores),
-    "earlier_rounds": Extra("event", list[ByMember], read=read_rounds),
-    "genres": Extra("item", Written, read=read_genres),
-    "genre_history": Extra("user", Written, read=read_genres),
-    "embedding": Extra("item", list[float]),
-    "previous_groups": Extra("item", dict[str, Any], read=read_labels),
-}
+_POSITION = Number(1, limits.POSITION, whole=True)
 
+_TABLE = (
+    Field(
+        "time",
+        "time",
+        Time(),
+        "ISO 8601, or epoch seconds, milliseconds, microseconds or nanoseconds.",
+        "essential",
+        ("time", "timestamp", "event_time", "event_timestamp", "datetime", "ts", "date"),
+    ),
+    Field(
+        "item",
+        "items[].id",
+        Id(required=True),
+        'Read as text, so 7 and "7" are one id.',
+        "essential",
+        ("item_id", "item", "product_id", "doc_id", "document_id"),
+    ),
+    Field(
+        "position",
+        "items[].position",
+        _POSITION,
+        "Where the item was displayed.",
+        "essential",
+        ("position", "rank", "pos"),
+        in_lists=False,
+    ),
+    Field(
+        "ranking",
+        "id",
+        Id(),
+        "The list's id. With the time, it tells duplicates.",
+        "essential",
+        ("ranking_id", "ranking"),
+    ),
+    Field("score", "items[].score", Number(), "The ranker's estimate of relevance.", "optional"),
+    Field("user", "user.id", Id(), "Tells visitors apart.", "essential", ("user_id", "user")),
+    Field("query", "query", Id(), "The same for lists that answer the same request.", "optional"),
+    # A table's column of this name more likely says yes or no for each row.
+    Field(
+        "shown",
+        "shown",
+        Number(0, whole=True),
+        "How many items were displayed; by default all.",
+        "essential",
+        columns=(),
+    ),
+    Field(
+        "original_position",
+        "items[].original_position",
+        _POSITION,
+        "The position before reranking.",
+        "essential",
+    ),
+    Field(
+        "pinned",
+        "items[].pinned",
+        Flag(),
+        "Whether a reranker must leave the item in its place.",
+        "optional",
+    ),
+    Field(
+        "labels", "items[].groups", GroupLabels(of_items=True), "Labels by attribute.", "essential"
+    ),
+    Field("user_labels", "user.groups", GroupLabels(), "Labels by attribute.", "optional"),
+    Field("context", "context", ContextValues(), "Fields to slice by.", "optional"),
+    Field(
+        "click",
+        "items[].click",
+        Flag(),
+        "Whether the user clicked the item.",
+        columns=("click", "clicked", "clicks", "is_click", "is_clicked", "was_clicked"),
+    ),
+    Field(
+        "rating",
+        "items[].rating",
+        Number(-limits.RATING, limits.RATING),
+        "The user's rating of the item.",
+    ),
+    Field("genres", "items[].genres", Structured(Genres, read_genres), "The item's genres."),
+    Field(
+        "genre_history",
+        "user.genre_history",
+        Structured(Genres, read_genres),
+        "The genres of what the user chose before.",
+    ),
+    Field(
+        "member_scores",
+        "items[].member_scores",
+        Structured(ByMember, read_member_scores),
+        "The item's score for each person who shares the list.",
+    ),
+    Field(
+        "earlier_rounds",
+        "earlier_rounds",
+        Structured(list[ByMember], read_rounds),
+        "Each of those people's utility in earlier lists.",
+    ),
+    Field("embedding", "items[].embedding", Structured(list[float]), "The item as a vector."),
+    Field(
+        "previous_groups",
+        "items[].previous_groups",
+        Structured(dict[str, Any], read_labels),
+        "The labels that the item had before.",
+    ),
+)
 
-class Wanted(NamedTuple):
-    """What to keep of an event, beyond what is always kept."""
-
-    context: tuple[str, ...] = ()
-    extras: tuple[str, ...] = ()
-
-
+FIELDS = {field.name: field for field in _TABLE}
+# Those with one path or one column. Labels and context have one for each of their names.
+SINGLE_FIELDS = tuple(field for field in _TABLE if not isinstance(field.kind, ByName))
 NOTHING_MORE = Wanted()
 
 
-def read_extras(
-    records: Sequence[bytes], lengths: Sequence[int], names: tuple[str, ...]
-) -> tuple[Columns, Columns, dict[int, BadRecord]]:
-    """The item columns, the list columns, and the faults by record."""
-    values: dict[str, list[Any]] = {name: [] for name in names}
-    faults = {}
-    for index, (record, length) in enumerate(zip(records, lengths, strict=True)):
-        try:
-            found = _read(record, names)
-        except BadRecord as error:
-            faults[index] = error
-            found = {n: [None] * (length if EXTRAS[n].owner == "item" else 1) for n in names}
-        for name in names:
-            values[name] += found[name]
-    columns = {
-        name: np.fromiter(each, np.float64 if EXTRAS[name].numeric else object, len(each))
-        for name, each in values.items()
-    }
-    of_items = {name: columns.pop(name) for name in names if EXTRAS[name].owner == "item"}
-    return of_items, columns, faults
+@cache
+def fields_for(wanted: Wanted) -> tuple[Field, ...]:
+    """The fields that are read under these settings."""
+    return tuple(each for each in _TABLE if each.use != "on_demand" or each.name in wanted.extras)
 
 
-def missing(name: str, rows: int) -> NDArray[Any]:
-    return np.full(rows, np.nan) if EXTRAS[name].numeric else np.full(rows, None)
-
-
-def _read(record: bytes, names: tuple[str, ...]) -> dict[str, list[Any]]:
-    try:
-        event = _decoder(names).decode(record)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise BadRecord("bad_field", str(error)) from None
-    owners = {"item": event.items, "event": [event], "user": [event.user]}
-    found = {}
-    for name in names:
-        given = (getattr(owner, name, None) for owner in owners[EXTRAS[name].owner])
-        found[name] = [None if value is None else EXTRAS[name].read(value) for value in given]
-    return found
-
-
-@lru_cache
-def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
-    def fields(owner: str) -> list[Any]:
-        return [(n, EXTRAS[n].type | None, None) for n in names if EXTRAS[n].owner == owner]
-
-    item: Any = msgspec.defstruct("Item", fields("item"))
-    user: Any = msgspec.defstruct("User", fields("user"))
-    own: list[Any] = [("items", list[item]), ("user", user | None, None), *fields("event")]
-    return msgspec.json.Decoder(msgspec.defstruct("Event", own), strict=False)
+def field_bits(names: Iterable[str]) -> int:
+    """The fields as a bit mask, for `Batch.bad_fields`. It is never stored."""
+    return sum(1 << list(FIELDS).index(name) for name in set(names))

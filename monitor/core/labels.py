@@ -1,8 +1,8 @@
-"""Group labels in their one normal form."""
+"""Reads group labels into one normal form, whatever the format that they came in."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from monitor.core import limits
 from monitor.core.errors import BadRecord
@@ -16,19 +16,27 @@ MISSING = "(missing)"  # the slice of events that lack the field
 USER = "user."  # starts the name of an attribute of the list's user
 POSITION = "list.position"  # the attribute whose groups are the positions of the top
 
+# How warehouses, spreadsheets and Google Analytics write that there is no value.
+NO_VALUE = ("", "NULL", "\\N", "#N/A", "(not set)")
+_NO_LABEL = frozenset(word.lower() for word in NO_VALUE)
+_WHOLE = re.compile(r"-?[0-9]+\.0")
 _ROUNDING = 0.02  # probabilities printed to two places may sum to a little over 1
 
 
 def normalise(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip().lower().replace("\N{NO-BREAK SPACE}", " "))
+    """The one spelling of a group's, an attribute's or a column's name."""
+    text = unicodedata.normalize("NFC", text.strip().lower().replace("\N{NO-BREAK SPACE}", " "))
+    # A column of whole numbers with gaps is saved as 1.0, where JSON and Parquet give 1.
+    return text[:-2] if text.endswith(".0") and _WHOLE.fullmatch(text) else text
 
 
 def of_items(attribute: str) -> bool:
+    """Whether the attribute is one of items, and not of users or positions."""
     return attribute != POSITION and not attribute.startswith(USER)
 
 
 def plain(text: str) -> str:
-    """A label from an event must not steer a terminal, or forge a line of a log."""
+    """Escapes control characters, so that a label can't steer a terminal or forge a log line."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
@@ -38,7 +46,7 @@ def scalar_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None or value != value else str(value).strip()
 
 
 def read_label(value: object) -> Label:
@@ -47,12 +55,12 @@ def read_label(value: object) -> Label:
         raise BadRecord("bad_label", "a label in `groups` must be text or probabilities by group")
     if not isinstance(value, dict):
         name = _name(value)
-        return ((name, 1.0),) if name else ()
+        return () if name in _NO_LABEL else ((name, 1.0),)
     shares: dict[str, float] = {}
     for key, share in value.items():
         if isinstance(share, bool) or not isinstance(share, int | float) or not 0 <= share <= 1:
             raise BadRecord("bad_label", "a probability in `groups` must be a number from 0 to 1")
-        if share and (name := _name(key)):
+        if share and (name := _name(key)) not in _NO_LABEL:
             shares[name] = shares.get(name, 0) + share
     total = sum(sorted(shares.values()))
     if total > 1 + _ROUNDING:
@@ -60,8 +68,15 @@ def read_label(value: object) -> Label:
     return tuple(sorted((name, share / max(total, 1)) for name, share in shares.items()))
 
 
-def read_labels(groups: Mapping[str, object]) -> Labels:
-    labels = {_name(attribute): read_label(value) for attribute, value in groups.items()}
+def read_labels(groups: Mapping[str, object], needed: Collection[str] = ()) -> Labels:
+    """Reads labels by attribute. If some attributes are `needed`, only theirs can be at fault."""
+    labels = {}
+    for attribute, value in groups.items():
+        try:
+            labels[_name(attribute)] = read_label(value)
+        except BadRecord:
+            if not needed or normalise(attribute) in needed:
+                raise
     return tuple(sorted((name, label) for name, label in labels.items() if name and label))
 
 

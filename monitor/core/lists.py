@@ -59,7 +59,7 @@ class Lists:
     def place(self) -> Ints:
         """Where each item was displayed, as far as its event says; 0 if nowhere."""
         batch = self.batch
-        shown, told = batch.shown.repeat(self.lengths), np.nan_to_num(batch.extra("_position"))
+        shown, told = batch.shown.repeat(self.lengths), np.nan_to_num(batch.extra("position"))
         listed = np.where(batch.position <= shown, batch.position, 0)
         return np.where(shown > 0, listed, told.clip(0, limits.POSITION)).astype(np.int64)
 

@@ -1,4 +1,4 @@
-"""Checks the values of an event's optional fields."""
+"""Checks genres and members' scores, and puts them in normal form."""
 
 from math import fsum, inf
 
@@ -7,7 +7,7 @@ from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise
 
 Mix = dict[str, float]  # shares by genre, which sum to 1
-Written = str | int | list[str | int] | dict[str, float]
+Genres = str | int | list[str | int] | dict[str, float]
 ByMember = dict[str, float | None]
 
 
@@ -28,7 +28,7 @@ def read_rounds(rounds: list[ByMember]) -> list[ByMember]:
     return [{name: u and min(u, 1.0) for name, u in each.items()} for each in rounds]
 
 
-def read_genres(written: Written) -> Mix | None:
+def read_genres(written: Genres) -> Mix | None:
     """Read weights by genre, a list of genres, or text with `|` between them."""
     if isinstance(written, dict):
         weights = list(written.items())

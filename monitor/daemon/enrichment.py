@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from monitor.core.batch import Batch, Decoded
+from monitor.core.batch import Batch
+from monitor.core.decoded import Decoded
 from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.plan import Plan
 from monitor.engine.engine import Engine
-from monitor.formats.decoder import Decoder
+from monitor.formats.live import LiveDecoder
 from monitor.kafka.poll import Poll
 from monitor.windows.tallier import Tallier
 from monitor.windows.tally import Pane
@@ -20,13 +21,13 @@ class _Parts(NamedTuple):
     """What is made from one plan."""
 
     plan: Plan
-    decoder: Decoder
+    decoder: LiveDecoder
     tallier: Tallier
 
     @classmethod
     def of(cls, plan: Plan, before: "_Parts | None" = None) -> "_Parts":
         registry = before.decoder.registry if before else None  # it keeps the schemas fetched
-        decoder = Decoder(plan.settings, live=True, registry=registry)
+        decoder = LiveDecoder(plan.settings, registry)
         return cls(plan, decoder, Engine(plan.settings, plan.catalog).tallier)
 
 

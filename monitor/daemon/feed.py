@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from monitor.core.batch import Rejected
+from monitor.core.decoded import Rejected
 from monitor.core.times import MINUTE
 from monitor.daemon.plan import Plan
 from monitor.engine.admission import Keys

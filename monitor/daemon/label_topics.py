@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch, Decoded
+from monitor.core.batch import Batch
+from monitor.core.decoded import Decoded
 from monitor.daemon.plan import Plan
 from monitor.labels.catalog import Catalog, Changes
 from monitor.labels.history import with_histories, with_users

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.config.settings import Settings
-from monitor.core.fields import Wanted
+from monitor.core.kinds import Wanted
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.labels.catalog import Catalog
 from monitor.labels.labeller import Labeller

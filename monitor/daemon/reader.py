@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from monitor.core.batch import Rejected
+from monitor.core.decoded import Rejected
 from monitor.core.times import MINUTE
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.enrichment import Enrichment

@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from monitor.config.settings import Settings
 from monitor.core.arrays import Bools, Hashes, Ints
-from monitor.core.batch import Batch, Decoded, Rejection
+from monitor.core.batch import Batch
+from monitor.core.decoded import Decoded, Rejection
 from monitor.core.times import format_duration
 
 OUTCOMES = ("accepted", "rejected", "duplicate", "late")
@@ -60,8 +61,8 @@ class Admission:
         closed: int | None,
     ) -> Admitted:
         """`ingested` has the broker's time of each record, and `closed` is the window's end."""
-        batch, rejections = decoded.batch, decoded.rejections
-        indices = decoded.indices(len(ingested))
+        batch, rejections = decoded.batch, list(decoded.rejections)
+        indices = decoded.records
         stamps = np.array(ingested, np.int64)[indices]
         arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
         future = batch.time > arrival + self._window.max_ahead

@@ -68,7 +68,7 @@ class Engine:
         rules = configured_rules(self.labeller)
         stated = {rule.measure.name: rule.measure for rule in rules}
         self.measures = list((active_measures(self.labeller) | stated).values())
-        sums = (each for measure in self.measures for each in measure.sums)
+        sums = (each for measure in self.measures for each in measure.tallied)
         self.tallier = Tallier(self.labeller, [*SHARED, *sums])
         self.window = Window(settings.window, state.end, panes)
         self.evaluators: dict[str, RuleEvaluator] = {}

@@ -1,7 +1,7 @@
 """Measures what enforcing would have served, from the requests that a shadow reranker saw."""
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Decoded
+from monitor.core.decoded import Decoded
 from monitor.core.reading import Reading
 from monitor.engine.admission import Admission
 from monitor.engine.engine import Engine

@@ -1,74 +1,79 @@
-"""What every shape has in common: it turns one record into a native event."""
+"""What every format does: it finds events in parsed records."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 
-from monitor.core import limits
-from monitor.core.errors import BadRecord
-from monitor.core.feedback import showing_nothing
-from monitor.core.labels import scalar_text
-from monitor.formats.native.events import read_record
+from monitor.core.decoded import Decoded, Feedback, LabelEvent, Rejection
+from monitor.core.errors import BadRecord, InputError
+from monitor.core.kinds import Wanted
+from monitor.formats.assemble import assemble, assemble_feedback
+from monitor.formats.events import Events
+from monitor.formats.records import JsonObject, Record, parse_object
 
-Record = dict[str, Any]
-
-_OBJECT: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
-_ONES_TO_A_ZERO = 20  # with fewer zeros than that, they are stray faults, as in a table
+Seen = Counter[Hashable]  # what a format has noticed, under keys of its own
 
 
-class Ranking(NamedTuple):
-    event: Record  # native
-    positions: list[int] | None = None  # of its items, rising; by default 1, 2, 3...
-    whole: bool = True  # false for an impression that is known apart from its list
+@dataclass
+class Found:
+    """What a format finds in some records."""
+
+    lists: Events
+    feedback: Events | None = None
+    ignored: list[int] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    label_events: list[LabelEvent] = field(default_factory=list)
+    seen: Seen = field(default_factory=Counter)
 
 
-class Format(Protocol):
-    def ranking(self, record: Record) -> Ranking | None:
-        """None for a sound record that is no ranking. Raises BadRecord."""
+class Format(ABC):
+    """A layout of JSON records. It keeps no state, so any process can decode any part of a log."""
 
-    def mismatch(self) -> str | None:
-        """What the records so far say is wrong with the settings, with the remedy."""
+    def __init__(self, wanted: Wanted, record_type: Any = JsonObject) -> None:
+        self.wanted, self._parser = wanted, msgspec.json.Decoder(record_type)
+
+    @abstractmethod
+    def find(self, records: dict[int, Any]) -> Found:
+        """Sorts parsed records, given by index, into lists, feedback and the rest."""
+
+    def mismatch(self, seen: Seen) -> InputError | None:
+        """What the records so far show to be wrong with the settings, with the remedy."""
+        return None
+
+    def decode(self, records: Mapping[int, Record], verbatim: bool = False) -> Decoded:
+        """Decodes records, given by index. A bad one costs only itself."""
+        parsed, rejections = {}, []
+        for index, record in records.items():
+            try:
+                parsed[index] = parse_object(record, self._parser)
+            except BadRecord as error:
+                rejections.append(Rejection(index, error.reason, str(error)))
+        found = self.find(parsed)
+        decoded = assemble(found.lists, self.wanted, verbatim)
+        rejections += [*found.rejections, *decoded.rejections]
+        if found.feedback and found.feedback.records:
+            given = assemble_feedback(found.feedback, self.wanted)
+            rejections += given.rejections
+            decoded = replace(
+                decoded,
+                feedback=Feedback(given.batch, given.records),
+                bad_fields=sorted([*decoded.bad_fields, *given.bad_fields]),
+            )
+        return replace(
+            decoded,
+            rejections=sorted(rejections),
+            ignored=found.ignored,
+            label_events=found.label_events,
+            seen=Counter[Hashable](records=len(parsed)) + found.seen,
+        )
 
 
-def click(time: object, ranking: object, item: object) -> Ranking | None:
-    """Feedback for replay to join. None for a click that wasn't on a ranked item."""
+def click(time: object, ranking: object, item: object) -> dict[str, Any] | None:
+    """A feedback event's values, for `Events.of`. None if the click wasn't on a ranked item."""
     if ranking in (None, "") or item is None:
         return None
-    return Ranking(showing_nothing(time, ranking, [{"id": item, "click": True}]))
-
-
-def parse_object(record: bytes | None) -> Record:
-    return read_record(record, _OBJECT)
-
-
-class Positions:
-    """Reads the positions at one path, and notices when they count from 0 unannounced."""
-
-    def __init__(self, path: str, first: int, remedy: str) -> None:
-        self._path, self._first, self._remedy = path, first, remedy
-        self._met: Counter[int] = Counter()
-
-    def read(self, value: object) -> int:
-        """Counted from 1."""
-        text = scalar_text(value)
-        if not (text.isascii() and text.isdigit() and len(text) < len(str(limits.POSITION))):
-            cause = "is missing" if value is None else f"must be a count under {limits.POSITION}"
-            raise BadRecord("bad_field", f"the position at `{self._path}` {cause}")
-        if (number := int(text)) < 2:
-            self._met[number] += 1
-        if number < self._first:
-            raise BadRecord(
-                "bad_field", f"`{self._path}` is 0; if it counts from 0, {self._remedy}"
-            )
-        return number + 1 - self._first
-
-    def mismatch(self) -> str | None:
-        if self._first and self._met[0] and self._met[0] * _ONES_TO_A_ZERO >= self._met[1]:
-            return f"the positions at `{self._path}` count from 0; {self._remedy}"
-        if not (self._first or self._met[0]) and self._met[1] >= _ONES_TO_A_ZERO:
-            return (
-                f"the positions at `{self._path}` are set to count from 0, but start at 1; "
-                "check `input.first_position` and, for UBI, `input.ubi.from_zero`"
-            )
-        return None
+    return {"time": time, "ranking": ranking, "identity": None, "item": [item], "click": [True]}

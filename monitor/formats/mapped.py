@@ -1,120 +1,111 @@
-"""JSON of any shape, by the paths in the settings."""
+"""JSON of the user's own shape, read by the paths in `input.paths`."""
 
+from collections import Counter
+from itertools import compress
 from typing import Any
 
-from monitor.config.field_paths import getter
+import numpy as np
+
 from monitor.config.formats import PathSettings
-from monitor.core import limits
-from monitor.core.errors import BadRecord
+from monitor.core.coded import as_objects
+from monitor.core.errors import InputError
+from monitor.core.fields import fields_for
+from monitor.core.kinds import ByName, Wanted
 from monitor.core.labels import scalar_text
-from monitor.formats.format import Positions, Ranking, Record
+from monitor.formats.events import Events
+from monitor.formats.format import Format, Found, Seen
+from monitor.formats.paths import NOTHING, find, record_type, without_blanks
+from monitor.formats.positions import Counting, miscounted
 
-_FROM_ZERO = "set `input.first_position: 0`"
 
+class Mapped(Format):
+    """Takes each field from its path, in the records that pass the tests under `where`."""
 
-class Mapped:
-    def __init__(self, settings: PathSettings, first_position: int) -> None:
-        self._settings = settings
-        self._paths = {key: path for key, path in settings if isinstance(path, str)}
-        for part in ("labels", "user_labels", "context"):
-            self._paths |= {f"{part}.{name}": p for name, p in getattr(settings, part).items()}
-        self._getters = {key: getter(path) for key, path in self._paths.items()}
-        self._unmatched = dict(self._paths)
-        self._unpicked = dict(settings.where)
-        self._picked = False
-        self._positions = {
-            key: Positions(self._paths[key], first_position, _FROM_ZERO)
-            for key in ("position", "original_position")
-            if key in self._paths
+    def __init__(self, settings: PathSettings, first_position: int, wanted: Wanted) -> None:
+        given = {field: getattr(settings, field.name) for field in fields_for(wanted)}
+        self._where = settings.where
+        self._paths = {f.name: path for f, path in given.items() if isinstance(path, str)}
+        self._by_name = {f: paths for f, paths in given.items() if isinstance(f.kind, ByName)}
+        # By the setting's key, such as `score` or `labels.brand`.
+        self._settings = self._paths | {
+            f"{field.name}.{name}": path
+            for field, paths in self._by_name.items()
+            for name, path in paths.items()
         }
-
-    def ranking(self, record: Record) -> Ranking | None:
-        if not self._picks(record):
-            return None
-        settings = self._settings
-        found = {key: get(record) for key, get in self._getters.items()}
-        for key in [key for key in self._unmatched if _holds_a_value(found[key])]:
-            del self._unmatched[key]
-        whole = isinstance(found["item"], list)
-        ids = found["item"] if whole else [found["item"]]
-        for key, values in (("time", [found["time"]]), ("item", ids)):
-            if None in values:
-                raise self._bad(key, "finds nothing")
-        if len(ids) > limits.LIST_ITEMS:
-            raise BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} items")
-        if not (whole or settings.position):
-            raise self._bad("item", "finds one item and no array, which needs a `position` too")
-        items, positions = self._items(found, ids), None
-        if settings.position:
-            column = self._column(found, "position", len(ids))
-            positions = list(map(self._positions["position"].read, column))
-            if len(set(positions)) < len(positions):
-                raise self._bad("position", "gives two items one position")
-            items = [items[at] for at in sorted(range(len(ids)), key=positions.__getitem__)]
-            positions.sort()
-        ranking = found.get("ranking")
-        if ranking is not None and not whole:  # the rest of its list has the same id and time
-            ranking = f"{scalar_text(ranking)} {positions} {scalar_text(ids[0])}"
-        groups = {name: found[f"user_labels.{name}"] for name in settings.user_labels}
-        event = {
-            "id": ranking,
-            "time": found["time"],
-            "shown": found.get("shown"),
-            "items": items,
-            "user": {"id": found.get("user"), "groups": groups},
-            "context": {name: found[f"context.{name}"] for name in settings.context},
+        self._names = {key: f"`{p}` (`input.paths.{key}`)" for key, p in self._settings.items()}
+        self._countings = {
+            name: Counting(self._paths[name], first_position)
+            for name in ("position", "original_position")
+            if name in self._paths
         }
-        return Ranking(event, positions, whole)
+        super().__init__(wanted, record_type([*self._settings.values(), *self._where]))
 
-    def mismatch(self) -> str | None:
-        if self._settings.where and not self._picked:
-            wanted = (self._unpicked or self._settings.where).items()
-            tests = " and ".join(f"{' or '.join(map(repr, vs))} at `{p}`" for p, vs in wanted)
-            return f"`input.paths.where`: no record has {tests}; check the path and the letter case"
-        if self._unmatched and self._picked:
-            paths = ", ".join(f"`{p}` (`input.paths.{key}`)" for key, p in self._unmatched.items())
-            return f"no ranking has a value at {paths}; mend or remove the path"
-        return next(filter(None, (each.mismatch() for each in self._positions.values())), None)
+    def find(self, records: dict[int, Any]) -> Found:
+        seen: Seen = Counter()
+        indices, parsed, picked = list(records), list(records.values()), [True] * len(records)
+        for path, allowed in self._where.items():
+            passed = [scalar_text(value) in allowed for value in find(path, parsed)]
+            seen["where", path] += any(passed)
+            picked = [a and b for a, b in zip(picked, passed, strict=True)]
+        seen["lists"] += sum(picked)
+        events = self._events(list(compress(indices, picked)), list(compress(parsed, picked)), seen)
+        ignored = [index for index, kept in zip(indices, picked, strict=True) if not kept]
+        return Found(events, ignored=ignored, seen=seen)
 
-    def _picks(self, record: Record) -> bool:
-        picked = True
-        for path, values in self._settings.where.items():
-            if scalar_text(getter(path)(record)) in values:
-                self._unpicked.pop(path, None)
-            else:
-                picked = False
-        self._picked |= picked
-        return picked
+    def mismatch(self, seen: Seen) -> InputError | None:
+        if self._where and not seen["lists"]:
+            failed = {p: values for p, values in self._where.items() if not seen["where", p]}
+            tests = (
+                f"{' or '.join(map(repr, v))} at `{p}`" for p, v in (failed or self._where).items()
+            )
+            return InputError(
+                f"`input.paths.where`: no record has {' and '.join(tests)}; "
+                "check the path and the letter case"
+            )
+        if unmatched := [name for key, name in self._names.items() if not seen["value", key]]:
+            return InputError(
+                f"no ranking has a value at {', '.join(unmatched)}; mend or remove the path"
+            )
+        return miscounted(seen)
 
-    def _items(self, found: Record, ids: list[Any]) -> list[Record]:
-        items: list[Record] = [{"id": each, "groups": {}} for each in ids]
-        if "score" in found:
-            for item, score in zip(items, self._column(found, "score", len(ids)), strict=True):
-                item["score"] = score
-        if "original_position" in found:
-            column = self._column(found, "original_position", len(ids))
-            for item, value in zip(items, column, strict=True):
-                if value is not None:
-                    item["original_position"] = self._positions["original_position"].read(value)
-        for name in self._settings.labels:
-            column = self._column(found, f"labels.{name}", len(ids))
-            for item, label in zip(items, column, strict=True):
-                item["groups"][name] = label
-        return items
+    def _events(self, indices: list[int], parsed: list[Any], seen: Seen) -> Events:
+        events = Events.at_paths(indices, parsed, self._paths, self._names)
+        events.values["item"] = without_blanks(events.values["item"])
+        found = dict(events.values)
+        for field, paths in self._by_name.items():
+            columns = {}
+            for name, path in paths.items():
+                key = f"{field.name}.{name}"
+                columns[name] = found[key] = (
+                    events.for_items(field.name, path, parsed, self._names[key])
+                    if field.per_item
+                    else find(path, parsed)
+                )
+            if columns:
+                events.values[field.name] = as_objects(columns, len(columns[name]))
+        for key, values in found.items():
+            seen["value", key] += any(value not in NOTHING for value in values)
+        for name, counting in self._countings.items():
+            positions = events.values[name] = counting.from_one(events.values[name], seen)
+            for event in events.owners(np.flatnonzero(positions == 0)) if counting.first else ():
+                events.blame(event, name, counting.zero_fault)
+        self._set_apart(events)
+        return events
 
-    def _column(self, found: Record, key: str, count: int) -> list[Any]:
-        """A value for each item."""
-        values = found[key]
-        if values is None or values == []:  # a warehouse writes an array that is null as []
-            return [None] * count
-        values = values if isinstance(values, list) else [values]
-        if len(values) != count:
-            raise self._bad(key, f"finds {len(values)} values for {count} items")
-        return list(values)
-
-    def _bad(self, key: str, fault: str) -> BadRecord:
-        return BadRecord("bad_field", f"`{self._paths[key]}` (`input.paths.{key}`) {fault}")
-
-
-def _holds_a_value(found: Any) -> bool:
-    return any(v is not None for v in found) if isinstance(found, list) else found is not None
+    def _set_apart(self, events: Events) -> None:
+        """A record with one item and no array is an impression that stands alone."""
+        assert events.whole is not None
+        alone = np.flatnonzero(~events.whole & (events.lengths == 1)).tolist()
+        if "position" not in self._paths:
+            fault = "finds one item and no array, which needs a `position` too"
+            for event in alone:
+                events.blame(event, "item", f"{events.name('item')} {fault}")
+        elif alone and "ranking" in self._paths:
+            # The rest of its list has the same id and time, and is no duplicate of it.
+            identity = events.identity = list(events.values["ranking"])
+            rows = events.lengths.cumsum()[alone] - 1
+            places = events.values["position"][rows].tolist()
+            for event, row, place in zip(alone, rows.tolist(), places, strict=True):
+                if identity[event] not in NOTHING:
+                    ranking, item = map(scalar_text, (identity[event], events.values["item"][row]))
+                    identity[event] = f"{ranking} [{place:.0f}] {item}"

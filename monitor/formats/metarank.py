@@ -1,97 +1,114 @@
 """Metarank's events. Those of items and users carry labels, and interactions clicks."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from monitor.config.settings import Settings
-from monitor.core.errors import BadRecord
+from monitor.core.decoded import LabelEvent, Rejection
+from monitor.core.errors import BadRecord, InputError
+from monitor.core.kinds import Wanted
 from monitor.core.labels import Label, normalise, read_label, scalar_text
 from monitor.core.times import parse_time
-from monitor.formats.format import Ranking, Record, click
-from monitor.labels.history import LabelHistory
+from monitor.formats.events import Events
+from monitor.formats.format import Format, Found, Seen, click
+from monitor.formats.records import JsonObject
+
+_NAMES = {"time": "`timestamp`", "user": "`user`", "score": "`relevancy`"}
 
 
-class Histories(NamedTuple):
-    items: LabelHistory
-    users: LabelHistory
+class Metarank(Format):
+    """Reads rankings, the labels in item and user events and, with `joins`, clicks."""
 
-    @classmethod
-    def of(cls, settings: Settings, thin: bool = False) -> "Histories":
-        return cls(
-            LabelHistory(settings.label_fields, thin), LabelHistory(settings.user_fields, thin)
+    def __init__(self, settings: Settings, wanted: Wanted, joins: bool) -> None:
+        super().__init__(wanted)
+        self._attributes, self._of_users = settings.label_fields, settings.user_fields
+        self._joins = joins
+
+    def find(self, records: dict[int, JsonObject]) -> Found:
+        lists, clicks, ignored, rejections, label_events = {}, {}, [], [], []
+        for index, record in records.items():
+            kind = record.get("event")
+            try:
+                if kind == "ranking":
+                    lists[index] = self._ranking(record)
+                elif kind in ("item", "user"):
+                    label_events.append(self.label_event(record))
+                    ignored.append(index)
+                elif kind != "interaction":
+                    raise BadRecord(
+                        "bad_field", "`event` must be ranking, item, user or interaction"
+                    )
+                elif given := self._click(record):
+                    clicks[index] = given
+                else:
+                    ignored.append(index)
+            except BadRecord as error:
+                rejections.append(Rejection(index, error.reason, str(error)))
+        seen: Seen = Counter()
+        seen["lists"] = sum(each.get("event") == "ranking" for each in records.values())
+        events = (
+            Events.of(lists, _NAMES),
+            Events.of(clicks, _NAMES | {"item": "`item`", "ranking": "`ranking`"}),
+        )
+        return Found(*events, ignored, rejections, label_events, seen)
+
+    def mismatch(self, seen: Seen) -> InputError | None:
+        if seen["lists"]:
+            return None
+        return InputError(
+            'no record has "event": "ranking"; add those that do, or change `input.format`'
         )
 
-
-class Metarank:
-    def __init__(
-        self, settings: Settings, histories: Histories | None, joins: bool = False
-    ) -> None:
-        """Without `histories`, item and user events are checked, and their labels not kept."""
-        self._attributes, self._sliced = settings.label_fields, settings.context_fields
-        self._of_users, self._histories = settings.user_fields, histories
-        self._ranked, self._joins = False, joins
-
-    def ranking(self, record: Record) -> Ranking | None:
-        kind = record.get("event")
-        if kind == "ranking":
-            self._ranked = True
-            return Ranking(self._event(record))
-        if kind in ("item", "user"):
-            self.learn(record)
-        elif kind != "interaction":
-            raise BadRecord("bad_field", "`event` must be ranking, item, user or interaction")
-        elif self._joins and record.get("type") == "click":
-            return click(_timestamp(record), record.get("ranking"), record.get("item"))
-        return None
-
-    def mismatch(self) -> str | None:
-        if self._ranked:
-            return None
-        return 'no record has "event": "ranking"; add those that do, or change `input.format`'
-
-    def learn(self, record: Record) -> str:
-        """Take in an item or user event. Returns the id of the item or the user."""
+    def label_event(self, record: JsonObject) -> LabelEvent:
+        """Reads an item or user event. Raises BadRecord."""
         kind = record["event"]
         owner = record.get(kind)
         if not isinstance(owner, str | int) or owner == "":
             raise BadRecord("bad_field", f"`{kind}` must hold the {kind}'s id")
-        time = parse_time(_timestamp(record))
+        time = parse_time(_timestamp(record), self.wanted.date_order)
         fields, named = _fields(record), self._attributes if kind == "item" else self._of_users
-        labels = _labels(fields, named) if named or kind == "item" else {}  # no rule, no user data
-        if self._histories:
-            history = self._histories.items if kind == "item" else self._histories.users
-            history.add(str(owner), time, labels)
-        return str(owner)
+        # Users' fields are kept only where the settings name them.
+        labels = _labels(fields, named) if named or kind == "item" else {}
+        return LabelEvent(kind, str(owner), time, labels)
 
-    def _event(self, record: Record) -> Record:
-        listed = record.get("items")
-        if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+    def _click(self, record: JsonObject) -> dict[str, Any] | None:
+        if not (self._joins and record.get("type") == "click"):
+            return None
+        return click(_timestamp(record), record.get("ranking"), record.get("item"))
+
+    def _ranking(self, record: JsonObject) -> dict[str, Any]:
+        items = record.get("items")
+        if not isinstance(items, list) or not all(isinstance(each, dict) for each in items):
             raise BadRecord("bad_field", "`items` must be an array of objects")
-        items = []
-        for item in listed:
+        scores, labels = [], []
+        for item in items:
             fields = _fields(item)
             given = {normalise(name): value for name, value in fields.items()} if fields else {}
-            groups = {name: _shared(given[name]) for name in self._attributes if name in given}
-            score = fields.get("relevancy", item.get("relevancy"))
-            items.append({"id": item.get("id"), "score": score, "groups": groups})
+            labels.append({n: _shared(given[n]) for n in self._attributes if n in given} or None)
+            scores.append(fields.get("relevancy", item.get("relevancy")))
         context = {"tenant": record.get("tenant")} | _fields(record)
+        query = context.get("query")
         return {
-            "id": record.get("id"),
+            "ranking": record.get("id"),
             "time": _timestamp(record),
-            "items": items,
-            "user": {"id": record.get("user") or record.get("session")},
-            "context": {name: context.get(name) for name in self._sliced},
+            "user": record.get("user") or record.get("session"),
+            "query": query if isinstance(query, str) else None,
+            "context": {name: context.get(name) for name in self.wanted.context},
+            "item": [item.get("id") for item in items],
+            "score": scores,
+            "labels": labels,
         }
 
 
-def _timestamp(record: Record) -> str | int | float:
+def _timestamp(record: JsonObject) -> str | int | float:
     time = record.get("timestamp")
     if not isinstance(time, str | int | float):
         raise BadRecord("bad_field", "`timestamp` is missing")
     return time
 
 
-def _fields(record: Record) -> Record:
+def _fields(record: JsonObject) -> JsonObject:
     try:
         return {str(field["name"]): field.get("value") for field in record.get("fields") or ()}
     except (TypeError, KeyError):
@@ -106,7 +123,7 @@ def _shared(value: Any) -> Any:
     return {name: 1 / len(names) for name in names}
 
 
-def _labels(fields: Record, named: Sequence[str]) -> dict[str, Label | None]:
+def _labels(fields: JsonObject, named: Sequence[str]) -> dict[str, Label | None]:
     fields = {normalise(name): value for name, value in fields.items()}
     if named:
         return {name: read_label(_shared(fields[name])) for name in named if name in fields}

@@ -1,108 +1,131 @@
 """OpenSearch's User Behavior Insights: queries with their hits, and events."""
 
+from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from monitor.config.field_paths import getter
-from monitor.config.settings import Settings
+from monitor.config.input import InputSettings
 from monitor.core import limits
-from monitor.core.errors import BadRecord
-from monitor.core.labels import plain, scalar_text
-from monitor.formats.format import Positions, Ranking, Record, click
+from monitor.core.decoded import Rejection
+from monitor.core.errors import BadRecord, InputError
+from monitor.core.kinds import Wanted
+from monitor.core.labels import scalar_text
+from monitor.formats.events import Events
+from monitor.formats.format import Format, Found, Seen, click
+from monitor.formats.paths import find_one
+from monitor.formats.positions import Counting, miscounted
+from monitor.formats.records import JsonObject
 
 _HITS = "query_response_hit_ids"
 _OBJECT = "event_attributes.object.object_id"
 _ORDINAL = "event_attributes.position.ordinal"
 _BULK_ACTIONS = {"index", "create"}
+_NAMES = {
+    "time": "`timestamp`",
+    "item": f"`{_OBJECT}`",
+    "position": f"`{_ORDINAL}`",
+    "ranking": "`query_id`",
+    "user": "`user_id`",
+    "query": "`user_query`",
+}
 
 
 class _Search(msgspec.Struct):
     skipped: int = msgspec.field(default=0, name="from")
 
 
-class Ubi:
-    def __init__(self, settings: Settings, joins: bool = False) -> None:
-        self._input, self._sliced = settings.input, settings.context_fields
-        self._by_hits = settings.input.ubi.exposure == "hits"
-        self._positions: dict[str, Positions] = {}  # by application
-        self._ranked, self._joins = False, joins
+class Ubi(Format):
+    """Reads lists from queries' hits or from impression events and, with `joins`, clicks."""
 
-    def ranking(self, record: Record) -> Ranking | None:
-        if isinstance(record.get("_source"), dict):  # as a search of the index returns it
-            record = record["_source"]
+    def __init__(self, settings: InputSettings, wanted: Wanted, joins: bool) -> None:
+        super().__init__(wanted)
+        self._input, self._joins = settings, joins
+        self._by_hits = settings.ubi.exposure == "hits"
+
+    def find(self, records: dict[int, JsonObject]) -> Found:
+        lists, clicks, ignored, rejections = {}, {}, [], []
+        seen: Seen = Counter()
+        for index, record in records.items():
+            if isinstance(record.get("_source"), dict):  # as a search of the index returns it
+                record = record["_source"]
+            try:
+                if found := self._list(record, seen):
+                    lists[index] = found
+                elif given := self._click(record):
+                    clicks[index] = given
+                else:
+                    ignored.append(index)
+            except BadRecord as error:
+                rejections.append(Rejection(index, error.reason, str(error)))
+        events = Events.of(lists, _NAMES | ({"item": f"`{_HITS}`"} if self._by_hits else {}))
+        events = replace(events, whole=np.full(len(lists), self._by_hits))
+        return Found(events, Events.of(clicks, _NAMES), ignored, rejections, seen=seen)
+
+    def mismatch(self, seen: Seen) -> InputError | None:
+        if seen["lists"]:
+            return miscounted(seen)
+        if self._by_hits:
+            return InputError(
+                f"no query has `{_HITS}`; to count events, set `input.ubi.exposure: impressions`"
+            )
+        return InputError("no event's `action_name` is impression; set `input.ubi.exposure: hits`")
+
+    def _list(self, record: JsonObject, seen: Seen) -> dict[str, Any] | None:
         if action := record.get("action_name"):
-            if action == "click" and self._joins:
-                item = getter(_OBJECT)(record)
-                return click(record.get("timestamp"), record.get("query_id"), item)
-            return self._impression(record) if action == "impression" else None
+            counts = action == "impression" and not self._by_hits
+            return self._impression(record, seen) if counts else None
         if record.keys() & {"query_id", "user_query", _HITS}:
-            return self._hits(record)
+            return self._hits(record, seen) if self._by_hits and record.get(_HITS) else None
         if len(record) == 1 and record.keys() <= _BULK_ACTIONS:
             return None
         raise BadRecord("bad_field", "a UBI record needs `action_name` or `query_id`")
 
-    def mismatch(self) -> str | None:
-        if self._ranked:
-            return next(filter(None, (p.mismatch() for p in self._positions.values())), None)
-        if self._by_hits:
-            return f"no query has `{_HITS}`; to count events, set `input.ubi.exposure: impressions`"
-        return "no event's `action_name` is impression; set `input.ubi.exposure: hits`"
-
-    def _hits(self, query: Record) -> Ranking | None:
-        hits = query.get(_HITS)
-        if not (self._by_hits and hits):
+    def _click(self, record: JsonObject) -> dict[str, Any] | None:
+        if not (self._joins and record.get("action_name") == "click"):
             return None
-        self._ranked = True
-        if not isinstance(hits, list):
+        return click(record.get("timestamp"), record.get("query_id"), find_one(_OBJECT, record))
+
+    def _hits(self, query: JsonObject, seen: Seen) -> dict[str, Any]:
+        seen["lists"] += 1
+        if not isinstance(hits := query[_HITS], list):
             raise BadRecord("bad_field", f"`{_HITS}` must be an array")
         # A query's id is used again for other searches, even within a millisecond.
-        name = query.get("query_response_id") or (
+        identity = query.get("query_response_id") or (
             query.get("query_id") and [query["query_id"], hits]
         )
         first = _skipped(query.get("query")) + 1
-        event = self._event(query, name, hits, query.get("query_attributes"))
-        return Ranking(event, list(range(first, first + len(hits))))
+        items = {"item": hits, "position": range(first, first + len(hits))}
+        return self._values(query, identity, query.get("query_attributes")) | items
 
-    def _impression(self, record: Record) -> Ranking | None:
-        if self._by_hits:
-            return None
-        self._ranked = True
-        if (item := getter(_OBJECT)(record)) is None:
+    def _impression(self, record: JsonObject, seen: Seen) -> dict[str, Any]:
+        seen["lists"] += 1
+        if (item := find_one(_OBJECT, record)) is None:
             raise BadRecord("bad_field", f"`{_OBJECT}` is missing")
-        position = self._ordinals(scalar_text(record.get("application"))).read(
-            getter(_ORDINAL)(record)
-        )
+        application = scalar_text(record.get("application"))
+        first = 0 if application in self._input.ubi.from_zero else self._input.first_position
+        counting = Counting(_ORDINAL, first, application[:80])
+        (position,) = counting.from_one([find_one(_ORDINAL, record)], seen).tolist()
+        if position == 0 and first:
+            raise BadRecord("bad_field", counting.zero_fault)
         known = [record.get("query_id"), record.get("client_id")]
-        name = any(known) and [*known, item, position]
-        event = self._event(record, name, [item], record["event_attributes"])
-        return Ranking(event, [position], whole=False)
+        identity = any(known) and [*known, item, int(position) if position.is_integer() else 0]
+        items = {"item": [item], "position": [position]}
+        return self._values(record, identity, record["event_attributes"]) | items
 
-    def _ordinals(self, application: str) -> Positions:
-        if application in self._positions:
-            return self._positions[application]
-        remedy = f"add {plain(application[:80])!r} to `input.ubi.from_zero`"
-        positions = Positions(
-            _ORDINAL,
-            0 if application in self._input.ubi.from_zero else self._input.first_position,
-            remedy if application else "set `input.first_position: 0`",
-        )
-        if len(self._positions) < limits.SLICES:
-            self._positions[application] = positions
-        return positions
-
-    def _event(self, record: Record, name: Any, items: list[Any], attributes: Any) -> Record:
-        if record.get("timestamp") is None:
-            raise BadRecord("bad_field", "`timestamp` is missing")
+    def _values(self, record: JsonObject, identity: Any, attributes: Any) -> dict[str, Any]:
         context = (attributes if isinstance(attributes, dict) else {}) | record
         return {
-            "id": str(name) if name else None,
-            "time": record["timestamp"],
-            "items": [{"id": item} for item in items],
-            "user": {"id": record.get("user_id") or record.get("client_id")},
-            "context": {field: context.get(field) for field in self._sliced},
-        } | ({"_ranking": record.get("query_id")} if self._joins else {})
+            "identity": str(identity) if identity else None,
+            "ranking": record.get("query_id") or record.get("query_response_id"),
+            "time": record.get("timestamp"),
+            "user": record.get("user_id") or record.get("client_id"),
+            "query": record.get("user_query"),
+            "context": {field: context.get(field) for field in self.wanted.context},
+        }
 
 
 def _skipped(search: object) -> int:

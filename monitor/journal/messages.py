@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.config.settings import Mode
-from monitor.core.batch import Rejected
+from monitor.core.decoded import Rejected
 from monitor.journal.codec import encode_pane
 from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from monitor.config.settings import Mode
-from monitor.core.batch import Rejected
+from monitor.core.decoded import Rejected
 from monitor.engine.admission import AdmissionState, Keys
 from monitor.engine.engine import EngineState
 from monitor.journal.messages import PartitionState

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from monitor.core.batch import Rejected
+from monitor.core.decoded import Rejected
 from monitor.core.errors import InputError
 from monitor.core.times import format_time
 from monitor.journal.sqlite import FILE, check_format, explained

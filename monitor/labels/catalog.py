@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.core import limits
 from monitor.core.arrays import Bools, Hashes, Ints
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.core.hashing import hash_texts
 from monitor.core.labels import Label
 

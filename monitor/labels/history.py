@@ -4,13 +4,17 @@ from bisect import bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
+from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.arrays import Hashes, Ints
-from monitor.core.batch import Batch, Coded
-from monitor.core.hashing import factorize, hash_runs, hash_texts
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
+from monitor.core.decoded import LabelEvent
+from monitor.core.hashing import factorize, hash_texts
 from monitor.core.labels import Label, Labels
 from monitor.labels.catalog import Catalog
 
@@ -64,6 +68,22 @@ class LabelHistory:
         }
 
 
+class Histories(NamedTuple):
+    """The label histories of items and of users."""
+
+    items: LabelHistory
+    users: LabelHistory
+
+    @classmethod
+    def of(cls, settings: Settings, thin: bool = False) -> "Histories":
+        return cls(
+            LabelHistory(settings.label_fields, thin), LabelHistory(settings.user_fields, thin)
+        )
+
+    def add(self, event: LabelEvent) -> None:
+        (self.items if event.of == "item" else self.users).add(event.id, event.time, event.labels)
+
+
 def _as_of(past: list[tuple[int, Label]] | None, time: int) -> Label:
     at = bisect_right(past, time, key=_TIME) if past else 0
     return past[at - 1][1] if past and at else ()
@@ -75,7 +95,7 @@ def with_histories(batch: Batch, items: LabelHistory, users: LabelHistory) -> Ba
     return replace(
         batch,
         labels=_filled(batch.labels, items.columns(batch.item, times)),
-        user_labels=_filled(batch.user_labels, users.columns(_user_ids(batch), batch.time)),
+        user_labels=_filled(batch.user_labels, users.columns(batch.user, batch.time)),
     )
 
 
@@ -83,15 +103,9 @@ def with_users(batch: Batch, users: Catalog | None) -> Batch:
     """Give users their listed labels, where the event has none."""
     if users is None:
         return batch
-    rows = users.rows(_user_ids(batch))
+    rows = users.rows(batch.user)
     columns = {name: users.labels(name, rows) for name in users.columns}
     return replace(batch, user_labels=_filled(batch.user_labels, columns))
-
-
-def _user_ids(batch: Batch) -> Hashes:
-    """0 where the visitor is only the event's id, which could equal the id of some user."""
-    as_event = hash_runs(batch.visitor, batch.time.view(np.uint64), np.arange(len(batch) + 1))
-    return np.where(as_event == batch.key, np.uint64(0), batch.visitor)
 
 
 def _filled(own: Coded[Labels], columns: dict[str, Coded[Label]]) -> Coded[Labels]:

@@ -10,7 +10,8 @@ import numpy as np
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.arrays import Ints
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.errors import InputError
 from monitor.core.hashing import factorize
 from monitor.core.labels import OTHER, POSITION, USER, Label, normalise

@@ -9,7 +9,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
 from monitor.metrics.treatment import TREATMENT_PARITY
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import Sum
+from monitor.windows.sums import Sum
 
 
 def _lottery_variance(lists: Lists) -> Floats:

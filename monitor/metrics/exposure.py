@@ -10,7 +10,7 @@ from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, LISTS, Sums
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 DUE_EXPOSURE = GroupSum("due_exposure", lambda labelled: labelled.due * row_sums(labelled.exposure))
 

@@ -16,7 +16,7 @@ from monitor.metrics.estimate import (
     least_over_greatest,
 )
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 _ENOUGH_HITS = 5  # that a group had, or would have had at the rate of all
 

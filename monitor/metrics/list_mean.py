@@ -10,7 +10,7 @@ from monitor.core.arrays import Bools, Floats
 from monitor.core.lists import Labelled, Lists
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 # As [list, group]: each list's value, and whether it counts. One column if the groups share it.
 ListValues = tuple[Floats | Bools, Bools]

@@ -1,7 +1,7 @@
 """What a measure declares. The rest of the monitor knows a measure only by these declarations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from monitor.config.section import Section
@@ -10,7 +10,7 @@ from monitor.labels.labeller import Labeller, Owner
 from monitor.metrics.estimate import Estimates, Ratio, estimate_ratio, least_over_greatest
 from monitor.metrics.sums import Sums
 from monitor.metrics.targets import Target
-from monitor.windows.tallier import GroupSum, ItemSum, Sum
+from monitor.windows.sums import AnySum, GroupSum, ItemSum, Sum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +63,20 @@ class Measure:
     def observed(self) -> bool:
         """Whether it reads feedback, which says nothing of an order that wasn't served."""
         return any(each.feedback for each in self.sums)
+
+    @property
+    def unreadable(self) -> Sum | None:
+        """Counts the lists that the measure leaves out, as one of its `fields` was unreadable."""
+        if not self.fields:
+            return None
+        name = f"lists with a bad {' or '.join(self.fields)}"
+        return Sum(name, lambda lists: lists.batch.unreadable(self.fields))
+
+    @property
+    def tallied(self) -> list[AnySum]:
+        """All the sums that panes must keep for it."""
+        own: list[AnySum] = [replace(each, fields=self.fields) for each in self.sums]
+        return [*own, self.unreadable] if self.unreadable else own
 
     def estimate(self, sums: Sums) -> Estimates:
         """Raises Undefined, with the reason, where there is no value."""

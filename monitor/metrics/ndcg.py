@@ -8,7 +8,7 @@ from monitor.core.lists import Lists
 from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import SCORED_LISTS, Sums
-from monitor.windows.tallier import Sum
+from monitor.windows.sums import Sum
 
 
 @kernel

@@ -10,7 +10,7 @@ from monitor.metrics.exposure import EXPOSURE_RATIO, shown_only_note
 from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 _CEILING = 20.0  # nats; the divergence from a share of 2 in a billion
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.config.statement import Condition, Predicate, Statement, Term
 from monitor.core.arrays import Floats
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.core.hashing import factorize
 from monitor.core.labels import Label
 from monitor.core.lists import Lists
@@ -18,7 +18,7 @@ from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import Sum
+from monitor.windows.sums import Sum
 
 _OPERATORS: dict[str, Callable[..., object]] = {
     "==": operator.eq,

@@ -7,7 +7,7 @@ from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 
 def _top_count(labelled: Labelled) -> Floats:

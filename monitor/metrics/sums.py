@@ -9,7 +9,7 @@ from monitor.core.arrays import Floats, Hashes
 from monitor.core.batch import Context
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import GroupSum, ItemSum, Sum
+from monitor.windows.sums import GroupSum, ItemSum, Sum
 from monitor.windows.tally import NO_ATTRIBUTE, Tally
 
 LISTS = Sum("lists", lambda lists: lists.top_size > 0)

@@ -5,7 +5,7 @@ from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import ATTENTION, LISTS, SCORED_LISTS, Sums
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 SCALED_EXPOSURE = GroupSum(
     "scaled_exposure", lambda each: each.exposure * each.lists.attention_scale[:, None]

@@ -73,7 +73,11 @@ class View:
         self, measure: Measure, slice_: Context, attribute: str | None
     ) -> Iterator[Reading]:
         sums = self.sums(slice_, attribute)
-        skipped = sums.unscored if measure.needs_scores else 0
+        unscored = sums.unscored if measure.needs_scores else 0
+        unreadable = sums.count(measure.unreadable) if measure.unreadable else 0
+        bad = " or ".join(f"`{name}`" for name in measure.fields)
+        left_out = unreadable and f"{unreadable} skipped: each such list has an unreadable {bad}"
+        skipped = max(unscored, unreadable)  # a list may be both
         reading = partial(
             Reading, metric=measure.name, attribute=attribute, slice=dict(slice_), skipped=skipped
         )
@@ -81,7 +85,7 @@ class View:
         try:
             estimates, reason = measure.estimate(sums), measure.absent or NOT_DUE
         except Undefined as error:
-            reason = str(error)
+            reason = f"{error}; {left_out}" if left_out else str(error)
         level = sums.debts.level if measure.by_item and sums.debts else 0
         sampling = (
             level
@@ -90,7 +94,8 @@ class View:
         notes = [
             sampling,
             measure.note(sums),
-            skipped and f"{skipped} skipped: each such list {SKIP_CAUSE}",
+            unscored and f"{unscored} skipped: each such list {SKIP_CAUSE}",
+            left_out,
         ]
         for group in (measure.per == "group" and sums.groups) or (None,):
             if (estimate := estimates.get(group)) is None:

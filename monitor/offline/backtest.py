@@ -19,7 +19,8 @@ from monitor.offline.replay import Progress, checked_batches
 from monitor.rules.alerts import Alert
 from monitor.rules.rule import Rule
 from monitor.sources.labels.catalog import read_catalog
-from monitor.sources.logs import Log, read_logs
+from monitor.sources.log import Log
+from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 from monitor.windows.tally import Tally
 

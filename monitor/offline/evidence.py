@@ -17,7 +17,7 @@ from monitor.offline.replay import Progress, Replay
 from monitor.offline.tradeoff import tradeoff
 from monitor.report.evidence import Evidence, Items, ItemShare
 from monitor.rules.alerts import Finding
-from monitor.sources.logs import Log
+from monitor.sources.log import Log
 from monitor.windows.item_sums import ItemSums
 
 _POINTS = 240  # in a plot

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.core.arrays import Floats
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.hashing import hash_runs
 from monitor.core.labels import Labels, normalise
 from monitor.core.lists import Lists

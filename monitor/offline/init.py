@@ -20,7 +20,8 @@ from monitor.offline.survey import LabelCounts, Survey, event_fields, quantile
 from monitor.offline.validate import matching_catalog
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.labels.nearby import possible_catalogs
-from monitor.sources.logs import Log, read_logs
+from monitor.sources.log import Log
+from monitor.sources.logs import read_logs
 from monitor.sources.paths import on_disk
 from monitor.sources.selection import Selection
 from monitor.sources.tables.table import loosely

@@ -13,7 +13,7 @@ from monitor.engine.engine import Engine
 from monitor.labels.labeller import REST
 from monitor.offline.replay import Replay
 from monitor.report.privacy import MERGED, hidden_groups
-from monitor.sources.logs import Log
+from monitor.sources.log import Log
 
 
 def public_settings(log: Log, engine: Engine, result: Replay) -> Settings:

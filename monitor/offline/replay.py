@@ -18,7 +18,8 @@ from monitor.offline.baselines import learn_baselines
 from monitor.offline.what_if import WhatIf, WhatIfResult, Write
 from monitor.rules.alerts import Alert, RuleStatus
 from monitor.sources.labels.catalog import read_catalog
-from monitor.sources.logs import Log, read_logs
+from monitor.sources.log import Log
+from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 from monitor.windows.tally import Tally
 
@@ -46,6 +47,9 @@ class Replay:
     what_if: WhatIfResult | None = None
     feedback: dict[str, int] | None = None  # what named a ranking, by whether it was found there
     attention: dict[str, object] | None = None  # the setting that fits position_bias
+    # Events that were accepted without an unreadable optional field, by the field.
+    bad_fields: dict[str, int] = field(default_factory=dict)
+    bad_field_examples: list[str] = field(default_factory=list)
 
 
 def replay(
@@ -99,6 +103,8 @@ def replay_log(
         what_if.result() if what_if else None,
         log.feedback or None,
         {"model": "custom", "weights": weights} if weights else None,
+        dict(log.bad_fields),
+        log.bad_field_examples,
     )
 
 

@@ -3,18 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from monitor.core import limits
 from monitor.core.arrays import Hashes, Ints
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
+from monitor.core.fields import FIELDS
 from monitor.core.labels import OTHER, Label, scalar_text
 from monitor.core.times import MINUTE
-from monitor.formats.native.events import Item
 from monitor.labels.labeller import Labeller
 
+# The rest are listed by the names inside them, or have no place in a list.
+_SURVEYED = [f for f in FIELDS.values() if f.in_lists and f.name not in ("user_labels", "context")]
 _ITEMS = 100_000  # hashes that are kept, to try a catalogue on
 
 
@@ -101,27 +105,22 @@ def event_fields(sample: Iterable[bytes]) -> tuple[Counter[str], dict[str, Count
             event = msgspec.json.decode(text)
         except (msgspec.DecodeError, RecursionError):  # in a field that the monitor skips
             continue
-        user, given = event.get("user") or {}, event.get("context") or {}
-        parts = {
-            "": [{name: event.get(name) for name in ("id", "time", "shown")}],
-            "items[].": event["items"],
-            "user.": [{"id": user.get("id")}],
-            "user.groups.": [user.get("groups")],
-            "context.": [given],
-        }
+        user, given = _object(event.get("user")), _object(event.get("context"))
+        owners = {"": [event], "user": [user], "items": event["items"]}
         fields.update(
-            {
-                prefix + name: 1
-                for prefix, objects in parts.items()
-                for each in objects
-                if isinstance(each, dict)
-                for name, value in each.items()
-                if value is not None and (prefix != "items[]." or name in Item.__struct_fields__)
-            }
+            field.path
+            for field in _SURVEYED
+            if any(each.get(field.key) is not None for each in owners[field.parent])
         )
+        for prefix, values in (("user.groups.", _object(user.get("groups"))), ("context.", given)):
+            fields.update(prefix + name for name, value in values.items() if value is not None)
         for name, value in given.items():
             if isinstance(value, dict | list):
                 nested.add(name)
             elif value is not None:
                 context[name][scalar_text(value)] += 1
     return fields, {name: values for name, values in context.items() if name not in nested}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

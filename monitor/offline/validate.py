@@ -59,6 +59,8 @@ class Validation:
     events: dict[str, int]
     rejected: Counter[Reason]
     rejected_examples: list[str]
+    bad_fields: dict[str, int]
+    bad_field_examples: list[str]
     start: str | None  # None for single lists without times
     end: str | None
     fields: dict[str, float]  # of JSON events: the share of a sample in which each is set
@@ -105,6 +107,8 @@ def validate(
         result.events,
         result.rejected,
         result.rejected_examples,
+        result.bad_fields,
+        result.bad_field_examples,
         None if log.timeless else format_time(log.start),
         None if log.timeless else format_time(log.end),
         {name: count / fields["time"] for name, count in fields.items()},

@@ -1,7 +1,7 @@
 """Works out which fields of an event the settings need."""
 
 from monitor.config.settings import Settings
-from monitor.core.fields import Wanted
+from monitor.core.kinds import Wanted
 from monitor.metrics.active import switched_on
 from monitor.rerank.registry import able_to_repair
 
@@ -16,4 +16,9 @@ def wanted_fields(settings: Settings) -> Wanted:
                 (each for each in able if rule.rerank.algorithm in (None, each.name)), None
             )
             fields.update(chosen.fields if chosen else ())
-    return Wanted(tuple(settings.context_fields), tuple(sorted(fields)))
+    return Wanted(
+        tuple(settings.context_fields),
+        tuple(sorted(fields)),
+        tuple(settings.label_fields),
+        settings.input.date_order,
+    )

@@ -13,7 +13,7 @@ from msgspec import Struct
 from monitor.config.settings import Mode, Settings
 from monitor.core.errors import BadRecord
 from monitor.core.hashing import hash_runs
-from monitor.formats.native.events import decode, parse
+from monitor.formats.native.requests import check_request, decode_request
 from monitor.labels.catalog import Catalog
 from monitor.rerank.activity import LATENCY_BOUNDS, Activity
 from monitor.rerank.reranker import Cause, Decision, OnlineReranker
@@ -126,12 +126,9 @@ class Responder:
 
     def _decide(self, body: bytes, mode: Mode, now: int, overdue: Callable[[], bool]) -> Decision:
         if not self.ready():
-            parse(body)
+            check_request(body)
             return Decision("starting")
-        decoded = decode([body], self._wanted)
-        for rejection in decoded.rejections:
-            raise BadRecord(rejection.reason, rejection.detail)
-        batch = decoded.batch
+        batch = decode_request(body, self._wanted)
         key = (int(hash_runs(batch.key, batch.item, batch.offsets)[0]), mode)
         if key in self._answered:
             return self._answered[key]

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core.arrays import Bools, Hashes
+from monitor.core.arrays import Bools, Ints
 from monitor.core.batch import Batch
-from monitor.core.hashing import hash_texts
-from monitor.sources.tables.table import Database
+from monitor.core.decoded import Feedback
+from monitor.sources.tables.database import Database
 
 _COLUMNS = "ranking UBIGINT, item UBIGINT, time BIGINT"
+_FILTER_BITS = 24
+_INSERT_ROWS = 200_000  # gathered for one statement, as each has a fixed cost
+
+Rows = dict[str, NDArray[Any]]
 
 
 class Joiner:
@@ -24,21 +28,33 @@ class Joiner:
             f"""CREATE TABLE given ({_COLUMNS}, click DOUBLE, rating DOUBLE, selected BOOLEAN);
             CREATE TABLE listed ({_COLUMNS}, key UBIGINT)"""
         )
+        # A Bloom filter over the pairs of list and item that have feedback. Few items do, and
+        # only those need go to the database.
+        self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
+        self._waiting: dict[str, list[Rows]] = {"given": [], "listed": []}
 
-    def add(self, feedback: Batch, selected: Bools) -> None:
+    def add(self, feedback: Feedback, selected: Bools) -> None:
         """Feedback outside the times selected may still match, but isn't missed if it doesn't."""
+        entries, lengths = feedback.entries, np.diff(feedback.entries.offsets)
+        self._filter[_filter_slots(entries)] = True
         self._insert(
             "given",
-            **_rows(feedback),
-            click=feedback.extra("click"),
-            rating=feedback.extra("rating"),
-            selected=selected.repeat(np.diff(feedback.offsets)),
+            ranking=feedback.ranking.repeat(lengths),
+            item=entries.item,
+            time=entries.time.repeat(lengths),
+            click=entries.extra("click"),
+            rating=entries.extra("rating"),
+            selected=selected.repeat(lengths),
         )
 
     def match(self, batches: Iterable[Batch]) -> dict[str, int]:
         """How many clicks and ratings found their item in their ranking, and how many didn't."""
         for batch in batches:
-            self._insert("listed", **_rows(batch), key=batch.key.repeat(np.diff(batch.offsets)))
+            rows, lists = self._candidates(batch)
+            named = {"ranking": batch.id[lists], "time": batch.time[lists], "key": batch.key[lists]}
+            self._insert("listed", item=batch.item[rows], **named)
+        for table in self._waiting:
+            self._flush(table)
         # Where an id is used again, the latest ranking before the feedback gets it. Failing that
         # the first one after it does, as the two may be stamped by different clocks.
         self._sql.execute(
@@ -73,30 +89,37 @@ class Joiner:
         known, click, rating = (np.asarray(found[name]) for name in ("slot", "click", "rating"))
         if not len(known):
             return batch
-        slots = batch.key.repeat(np.diff(batch.offsets)) ^ batch.item
-        rows = np.flatnonzero(np.isin(slots, known))
-        slots, first = np.unique(slots[rows], return_index=True)  # an item may be listed twice
-        rows, at = rows[first], np.searchsorted(known, slots)
+        rows, lists = self._candidates(batch)
+        slots, first = np.unique(batch.key[lists] ^ batch.item[rows], return_index=True)
+        at = np.searchsorted(known, slots).clip(max=len(known) - 1)
+        # An item that is listed twice gets the feedback once.
+        rows, at = rows[first][known[at] == slots], at[known[at] == slots]
         clicks, ratings = batch.extra("click").copy(), batch.extra("rating").copy()
         clicks[rows] = np.fmax(clicks[rows], click[at])
         ratings[rows] = np.where(np.isnan(rating[at]), ratings[rows], rating[at])
         return replace(batch, item_extras=batch.item_extras | {"click": clicks, "rating": ratings})
 
+    def _candidates(self, batch: Batch) -> tuple[Ints, Ints]:
+        """The rows of the items that may have feedback, and their lists."""
+        rows = np.flatnonzero(self._filter[_filter_slots(batch)])
+        lists = np.searchsorted(batch.offsets, rows, "right") - 1
+        named = (batch.id[lists] != 0) & (batch.shown[lists] > 0)
+        return rows[named], lists[named]
+
     def _insert(self, table: str, **columns: NDArray[Any]) -> None:
-        named = columns["ranking"] != 0
-        self._sql.register("arriving", {name: column[named] for name, column in columns.items()})
-        self._sql.execute(f"INSERT INTO {table} BY NAME FROM arriving")
-        self._sql.unregister("arriving")
+        self._waiting[table].append(columns)
+        if sum(len(rows["item"]) for rows in self._waiting[table]) >= _INSERT_ROWS:
+            self._flush(table)
+
+    def _flush(self, table: str) -> None:
+        if parts := self._waiting[table]:
+            rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            self._sql.register("arriving", rows)
+            self._sql.execute(f"INSERT INTO {table} BY NAME FROM arriving")
+            self._sql.unregister("arriving")
+            parts.clear()
 
 
-def _rows(batch: Batch) -> dict[str, NDArray[Any]]:
-    lengths = np.diff(batch.offsets)
-    ranking, time = _ranking(batch).repeat(lengths), batch.time.repeat(lengths)
-    return {"ranking": ranking, "item": batch.item, "time": time}
-
-
-def _ranking(batch: Batch) -> Hashes:
-    """0 for a list that no feedback can name."""
-    pairs = zip(batch.extra("_ranking"), batch.extra("id"), batch.shown.tolist(), strict=True)
-    ids = [named or (own if shown else "") or "" for named, own, shown in pairs]
-    return np.where([bool(each) for each in ids], hash_texts(ids), np.uint64(0))
+def _filter_slots(batch: Batch) -> Ints:
+    pairs = (batch.id >> np.uint64(1)).repeat(np.diff(batch.offsets)) ^ batch.item
+    return (pairs & np.uint64((1 << _FILTER_BITS) - 1)).view(np.int64)

@@ -1,47 +1,107 @@
-"""Logs with one JSON event a line."""
+"""Reads files with one JSON event a line, and Avro container files, on all the cores."""
 
 import codecs
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from monitor.core.batch import Decoded
+from monitor.core.decoded import Decoded
 from monitor.core.errors import InputError
 from monitor.core.files import opened
 from monitor.formats.avro.container import MAGIC, container_runs
 from monitor.formats.decoder import Decoder
+from monitor.formats.records import Record
+from monitor.sources.parallel import parallel_map, usable_cores
 
 CHUNK_BYTES = 1 << 21  # large enough that the fixed costs of a batch don't show
+PARALLEL_BYTES = 1 << 23  # as stored; for less, starting workers costs more than it saves
 
 _ARRAY = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
 _INDENTED = re.compile(rb'\s*\{[ \t\r]*\n\s+"')
 
 
+class _Chunk(NamedTuple):
+    """Some whole records of a file."""
+
+    path: Path
+    content: range | bytes | list[Record]  # where they are in a plain file; lines; or Avro's
+    done: float  # the part of the file that has been read
+
+
+class Lines(NamedTuple):
+    """Decoded records of a file, counted from 0."""
+
+    path: Path
+    first: int  # the line of record 0
+    decoded: Decoded
+
+
 def read_lines(
-    path: Path,
+    paths: Sequence[Path],
     decoder: Decoder,
-    progress: Callable[[float], None],
+    progress: Callable[[str, float], None],
     verbatim: bool = False,
-) -> Iterator[Decoded]:
-    """Decode a file in runs of lines. A rejection's `record` is its line number."""
+) -> Generator[Lines, None, None]:
+    """Decodes the files in order, a run of lines at a time."""
+    large = sum(path.stat().st_size for path in paths) >= PARALLEL_BYTES
+    chunks = (chunk for path in paths for chunk in _chunks(path))
+    results = parallel_map(
+        partial(_decode, decoder, verbatim), chunks, usable_cores() if large else 1
+    )
+    next_line = dict.fromkeys(paths, 1)
+    with closing(results):
+        for path, done, count, decoded in results:
+            yield Lines(path, next_line[path], decoded)
+            next_line[path] += count
+            progress(f"Reading {path.name}", done)
+
+
+def _chunks(path: Path) -> Iterator[_Chunk]:
     with opened(path) as file:
-        size = path.stat().st_size
-        _check_layout(path, file.data.peek(1)[:4096].removeprefix(codecs.BOM_UTF8))
-        first, runs = 1, iter(lambda: file.data.readlines(CHUNK_BYTES), [])
-        for lines in container_runs(path, file.data) if file.data.peek(4)[:4] == MAGIC else runs:
-            if first == 1:
-                lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-            decoded = decoder.decode(lines, verbatim)
-            rejections = [
-                rejection._replace(record=first + rejection.record)
-                for rejection in decoded.rejections
-                if lines[rejection.record].strip()  # a blank line is no record
-            ]
-            yield replace(decoded, rejections=rejections)
-            first += len(lines)
-            if size and file.stored.seekable():
-                progress(min(file.stored.tell() / size, 1))
+        size, data = max(1, path.stat().st_size), file.data
+        if data.peek(3).startswith(codecs.BOM_UTF8):
+            data.read(3)
+        _check_layout(path, data.peek(1)[:4096])
+        contents: Iterator[range | bytes | list[Record]]
+        if data.peek(4).startswith(MAGIC):
+            contents = container_runs(path, data)
+        elif file.compression == "none" and path.is_file():
+            contents = _spans(data, size)
+        else:
+            contents = iter(lambda: data.read(CHUNK_BYTES) + data.readline(), b"")
+        for content in contents:
+            yield _Chunk(
+                path, content, min(file.stored.tell() / size, 1) if file.stored.seekable() else 0
+            )
+
+
+def _spans(file: io.BufferedReader, size: int) -> Iterator[range]:
+    """Cuts a file at line ends without reading it, so that each worker reads its own part."""
+    while (start := file.tell()) < size:
+        file.seek(min(start + CHUNK_BYTES, size))
+        file.readline()
+        yield range(start, file.tell())
+
+
+def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[Path, float, int, Decoded]:
+    path, content, done = chunk
+    if isinstance(content, range):
+        with opened(path) as file:
+            file.data.seek(content.start)
+            content = file.data.read(len(content))
+    records = io.BytesIO(content).readlines() if isinstance(content, bytes) else content
+    decoded = decoder.decode(records, verbatim)
+    rejections = [each for each in decoded.rejections if not _is_blank(records[each.record])]
+    return path, done, len(records), replace(decoded, rejections=rejections)
+
+
+def _is_blank(record: Record) -> bool:
+    return isinstance(record, bytes) and not record.strip()
 
 
 def _check_layout(path: Path, head: bytes) -> None:

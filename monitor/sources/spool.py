@@ -9,7 +9,8 @@ from typing import IO, NamedTuple, TypeVar
 import numpy as np
 
 from monitor.core.arrays import Hashes, Ints
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.files import no_room
 from monitor.core.hashing import hash_runs, hash_texts
 
@@ -174,8 +175,8 @@ def _content(batch: Batch) -> Hashes:
     of_lists = (batch.shown * 2 + batch.whole, _hashed(batch.context), _hashed(batch.user_labels))
     places = (batch.position << 32) + batch.original * 2 + batch.pinned
     of_items = (batch.item, batch.score, places, _hashed(batch.labels))
-    feedback = [batch.item_extras[n] for n in ("click", "rating") if n in batch.item_extras]
-    for columns, offsets in ((of_lists, each), ((*of_items, *feedback), batch.offsets)):
+    numbers = [c for _, c in sorted(batch.item_extras.items()) if c.dtype == np.float64]
+    for columns, offsets in ((of_lists, each), ((*of_items, *numbers), batch.offsets)):
         for column in columns:
             state = hash_runs(state, column.view(np.uint64), offsets)
     return state

@@ -1,58 +1,38 @@
 """Turns a batch into panes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from monitor.core import limits
-from monitor.core.arrays import Bools, Floats, Ints
-from monitor.core.batch import Batch, Coded, Context
+from monitor.core.arrays import Bools, Ints
+from monitor.core.batch import Batch, Context
+from monitor.core.coded import Coded
 from monitor.core.labels import MISSING, OTHER, USER, normalise
-from monitor.core.lists import Labelled, Lists
+from monitor.core.lists import Lists
 from monitor.core.own_order import own_order
 from monitor.labels.labeller import Labeller, Owner
 from monitor.labels.vocabulary import Vocabulary
 from monitor.windows.item_terms import ItemTerms
-from monitor.windows.item_totals import ItemRows, RowsByList
+from monitor.windows.item_totals import RowsByList
 from monitor.windows.sum_table import SumTable
+from monitor.windows.sums import AnySum, GroupSum, ItemSum, Sum
 from monitor.windows.tally import NO_ATTRIBUTE, Pane, Tally
 
 
-@dataclass(frozen=True)
-class Sum:
-    """A number from each list. Its name keys stored state, so a new meaning needs a new name."""
-
-    name: str
-    term: Callable[[Lists], Floats | Bools]
-    feedback: bool = False  # whether an event that shows nothing, but has feedback, adds to it
-
-
-@dataclass(frozen=True)
-class GroupSum:
-    """A number from each list for each group. A list with no labels must give zeros."""
-
-    name: str
-    term: Callable[[Labelled], Floats]
-    feedback: bool = False
-    of: Owner = "item"
-
-
-@dataclass(frozen=True)
-class ItemSum:
-    """Two numbers for each item, or for each key that is made from an item."""
-
-    name: str
-    term: Callable[[Lists], ItemRows]
-    feedback: bool = False
-
-
 class Tallier:
-    def __init__(self, labeller: Labeller, sums: Iterable[Sum | GroupSum | ItemSum]) -> None:
+    """Computes the sums of a batch's lists, by pane and slice."""
+
+    def __init__(self, labeller: Labeller, sums: Iterable[AnySum]) -> None:
         self.labeller = labeller
         self._settings = settings = labeller.settings
+        sums = list(sums)
         unique = {each.name: each for each in sums}.values()
+        # A sum that measures share leaves a list out only where they all would.
+        self._fields = {each.name: set(each.fields) for each in unique}
+        for each in sums:
+            self._fields[each.name] &= set(each.fields)
         self._sums = [each for each in unique if isinstance(each, Sum)]
         self._group_sums: dict[Owner, list[GroupSum]] = defaultdict(list)
         for each in unique:
@@ -81,9 +61,9 @@ class Tallier:
 
     def _tally(self, lists: Lists, step: int) -> dict[int, Tally]:
         counted = lists.top_size > 0
-        mute = lists.has_feedback & ~counted if self._feedback else counted[:0]
-        if only_feedback := mute.any():
-            counted = counted | mute
+        only_feedback = lists.has_feedback & ~counted if self._feedback else counted[:0]
+        if any_feedback := only_feedback.any():
+            counted = counted | only_feedback
         if not counted.any():
             return {}
         terms = {
@@ -95,8 +75,10 @@ class Tallier:
                 if labelled.groups:
                     terms[name] = np.stack([s.term(labelled) for s in sums])
                     layouts[name] = (tuple(s.name for s in sums), labelled.groups)  # type: ignore[assignment]
-        for name, (names, _) in layouts.items() if only_feedback else ():
-            terms[name][np.outer([each not in self._feedback for each in names], mute)] = 0
+        left_out = self._left_out(lists.batch, only_feedback if any_feedback else None)
+        for name, (names, _) in layouts.items() if left_out else ():
+            for row, each in enumerate(names):
+                terms[name][row, left_out[each]] = 0
         item_terms = ItemTerms(lists) if lists.scored.any() else None
         by_item = {s.name: RowsByList(s.term(lists), len(lists.batch)) for s in self._item_sums}
         tallies: dict[int, Tally] = defaultdict(Tally)
@@ -107,12 +89,20 @@ class Tallier:
             if item_terms and (debts := item_terms.debts(members)):
                 tallies[start].debts[slice_] = debts
             for name, rows in by_item.items():
-                heard = members[~mute[members]] if only_feedback else members
-                if (
-                    totals := rows.totals(members if name in self._feedback else heard)
-                ) is not None:
+                adding = members[~left_out[name][members]] if left_out else members
+                if (totals := rows.totals(adding)) is not None:
                     tallies[start].by_item[slice_, name] = totals
         return dict(tallies)
+
+    def _left_out(self, batch: Batch, feedback_events: Bools | None) -> dict[str, Bools]:
+        """For each sum, the lists that add nothing to it. Empty where every list adds to all."""
+        if feedback_events is None and not batch.bad_fields.any():
+            return {}
+        left_out = {name: batch.unreadable(fields) for name, fields in self._fields.items()}
+        if feedback_events is not None:
+            for name in left_out.keys() - self._feedback:
+                left_out[name] |= feedback_events
+        return left_out
 
     def _cells(self, batch: Batch, showing: Ints, step: int) -> Iterator[tuple[int, Context, Ints]]:
         """The given lists, by pane and slice."""

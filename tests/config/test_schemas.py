@@ -8,10 +8,11 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from monitor.config import settings_file
-from monitor.config.schemas import event_schema, settings_schema
+from monitor.config.schemas import settings_schema
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
 from monitor.formats.native.events import decode
+from monitor.formats.schema import event_schema
 from monitor.rerank.registry import OPTIONS
 from monitor.rules.rerankers import build_reranker
 from tests.sources.reading import write
@@ -61,7 +62,8 @@ def validator(schema):
 
 def test_the_event_schema_accepts_what_the_decoder_does_and_little_else():
     events, schema = list(changed(EVENT)), validator(event_schema())
-    refused = {r.record for r in decode([json.dumps(e).encode() for e in events]).rejections}
+    decoded = decode([json.dumps(event).encode() for event in events])
+    refused = {fault.record for fault in (*decoded.rejections, *decoded.bad_fields)}
     invalid = {at for at, event in enumerate(events) if not schema.is_valid(event)}
     assert [events[at] for at in invalid - refused] == []
     assert len(invalid) > 0.9 * len(refused) > 100

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from monitor.config.field_paths import getter
 from monitor.config.settings import Settings
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
 from monitor.core.hashing import hash_texts
 from monitor.formats.decoder import Decoder
+from monitor.formats.live import LiveDecoder
+from monitor.formats.paths import find_one
 from monitor.offline.replay import replay
 from tests.making import T0, encoded, shared_data
 from tests.sources.reading import read, write
@@ -63,12 +64,12 @@ def test_parallel_arrays_read_as_the_native_event_does(tmp_path):
         {"id": "7", "score": 0.5, "groups": {"g": "f"}},
         {"id": "b", "groups": {"g": {"m": 0.5}}},
     ]
-    bad = [{"at": T0, "r": arrays | {"scores": [1]}}, {"r": arrays}, {"at": "soon", "r": arrays}]
+    bad = [{"at": T0, "r": arrays | {"groups": ["f"]}}, {"r": arrays}, {"at": "soon", "r": arrays}]
     path = log_of(tmp_path, [*bad, {"at": T0, "r": arrays}])
     log, lists = read(path, input={"paths": ARRAYS})
     assert lists == read(log_of(tmp_path, [{"time": T0, "items": items}], "native.jsonl"))[1]
     assert log.rejected == {"bad_field": 2, "bad_time": 1}
-    assert "line 1: `r.scores[]` (`input.paths.score`) finds 1 values for 2" in log.examples[0]
+    assert "line 1: `r.groups` (`input.paths.labels.g`) finds 1 values for 2" in log.examples[0]
 
 
 def test_single_impressions_stand_alone_and_share_their_ranking_id(tmp_path):
@@ -91,7 +92,7 @@ def test_positions_stay_with_their_lists_past_ignored_and_bad_records():
     ]
     records = [{"kind": 3}, *(good | each for each in faults), good, good | {"ps": [5, 6], "n": 1}]
     decoded = Decoder(Settings(input={"paths": paths})).decode([*encoded(records), b"[]", None])
-    assert (decoded.ignored, decoded.indices(10).tolist()) == ([0], [6, 7])
+    assert (decoded.ignored, decoded.records.tolist()) == ([0], [6, 7])
     assert decoded.batch.position.tolist() == [4, 9, 5, 6]
     assert decoded.batch.shown.tolist() == [9, 5]
     assert decoded.batch.item.tolist() == hash_texts(list("baab")).tolist()
@@ -112,15 +113,15 @@ def test_settings_that_match_nothing_are_named(change, words, tmp_path, caplog):
     records = [{"kind": "list", "at": T0, "r": arrays | {"ranks": [n]}} for n in range(100)]
     with pytest.raises(InputError, match=words):
         read(log_of(tmp_path, records), input={"paths": ARRAYS | change})
-    Decoder(Settings(input={"paths": ARRAYS | change}), live=True).decode(encoded(records))
+    LiveDecoder(Settings(input={"paths": ARRAYS | change})).decode(encoded(records))
     assert "After 100 records" in caplog.text
 
 
 def test_paths():
     record = {"a.b": {"c d": [{"k": 1, "v": "x"}, {"k": 2, "w": "y"}]}, "z": 0}
-    assert getter('"a.b".c d[k=2].w')(record) == "y"
-    assert getter('$."a.b".c d[*].v | "a.b".c d[].w')(record) == ["x", "y"]
-    assert getter('"a.b".c d[5].k | z.y | z')(record) == 0
+    assert find_one('"a.b".c d[k=2].w', record) == "y"
+    assert find_one('$."a.b".c d[*].v | "a.b".c d[].w', record) == ["x", "y"]
+    assert find_one('"a.b".c d[5].k | z.y | z', record) == 0
     for bad in ("", "a..b", ".a", "a[", "a[]b", "a[].b[]", "a |"):
         with pytest.raises(ValidationError, match="path"):
             Settings(input={"paths": {"time": "t", "item": bad}})

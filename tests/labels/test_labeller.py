@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.core import limits
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.core.errors import InputError
 from monitor.labels.catalog import Catalog
 from tests.making import T0, event, measure

@@ -4,7 +4,7 @@ from math import exp, log
 
 import pytest
 
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.labels.catalog import Catalog
 from tests.making import HALVES, event, measure
 

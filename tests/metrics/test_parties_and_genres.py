@@ -65,21 +65,21 @@ def test_options_that_cannot_be_meant_are_refused(options, message):
 
 
 @pytest.mark.parametrize(
-    ("event", "reason"),
+    ("event", "field"),
     [
-        (shared([dict.fromkeys(map(str, range(101)), 1)]), "too_large"),
-        (shared([{"secret": "high"}]), "bad_field"),
-        (shared(earlier_rounds=[{"secret": 80}]), "bad_field"),
-        (shared(earlier_rounds=[{}] * 1001), "too_large"),
-        (films({"secret": -1}, "x"), "bad_field"),
+        (shared([dict.fromkeys(map(str, range(101)), 1)]), "member_scores"),
+        (shared([{"secret": "high"}]), "member_scores"),
+        (shared(earlier_rounds=[{"secret": 80}]), "earlier_rounds"),
+        (shared(earlier_rounds=[{}] * 1001), "earlier_rounds"),
+        (films({"secret": -1}, "x"), "genre_history"),
     ],
 )
-def test_a_bad_field_is_rejected_without_an_id_and_only_while_it_is_read(event, reason):
+def test_a_bad_field_is_named_without_an_id_and_only_while_it_is_read(event, field):
     wanted = wanted_fields(Settings(measures=["series_disagreement", "genre_miscalibration"]))
-    (rejection,) = decode(encoded([event]), wanted).rejections
-    assert rejection.reason == reason
-    assert "secret" not in rejection.detail
-    assert not decode(encoded([event]), wanted_fields(Settings())).rejections
+    (bad,) = decode(encoded([event]), wanted).bad_fields
+    assert bad.field == field
+    assert "secret" not in bad.detail
+    assert not decode(encoded([event]), wanted_fields(Settings())).bad_fields
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.daemon.warm_up import warm_reranker
 from monitor.labels.catalog import Catalog
 from monitor.rerank.algorithms import det_const_sort, equity_of_attention, group_equity

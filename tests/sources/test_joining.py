@@ -80,7 +80,7 @@ def test_a_table_gives_clicks_and_users_and_takes_feedback_events(tmp_path):
     got = replay([table, written(tmp_path / "a.jsonl", [click("r", 1)])], settings)
     rates = {r.group: r.value for r in got.overall if r.metric.endswith("click_rate")}
     assert rates == {"a": 0.5, "b": 0.5, "x": 1, "y": 0}
-    assert "the click must be" in got.rejected_examples[0]
+    assert "line 7: the click must be" in got.bad_field_examples[0]
 
 
 def test_metarank_clicks_are_joined(tmp_path):

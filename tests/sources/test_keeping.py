@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.core.fields import Wanted
 from monitor.core.hashing import hash_texts
+from monitor.core.kinds import Wanted
 from monitor.formats.native.events import decode
 from monitor.sources import item_names, jsonlines, spool
 from monitor.sources.logs import read_logs

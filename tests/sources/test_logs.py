@@ -120,3 +120,19 @@ def test_a_log_that_is_nearly_in_order_reads_like_a_shuffled_one(tmp_path, tiny,
     _, lists = read(write(tmp_path, "a.jsonl", "\n".join(lines)))
     rng.shuffle(lines)
     assert read(write(tmp_path, "b.jsonl", "\n".join(lines)))[1] == lists
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_several_processes_read_as_one_does(tmp_path, tiny, monkeypatch, pack):
+    lines = [event(time % 50, f"r{time % 170}") for time in range(900)]
+    lines[400:400] = ["", "not json", event(7, score="high")]
+    paths = [write(tmp_path, f"{n}.jsonl", pack("\n".join(lines[n:]).encode())) for n in (0, 300)]
+    alone, expected = read(*paths)
+    monkeypatch.setattr(jsonlines, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(jsonlines, "usable_cores", lambda: 3)
+    log, lists = read(*paths)
+    assert (lists, log.duplicate, log.bad_fields) == (expected, alone.duplicate, {"score": 2})
+    assert [each.split(": ")[0] for each in log.examples] == [
+        f"{paths[0]}, line 402",
+        f"{paths[1]}, line 102",
+    ]

@@ -9,7 +9,8 @@ from monitor.journal.messages import commit_parts
 from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import SHARED, Sums, Undefined
 from monitor.windows.item_totals import ItemRows, ItemTotals
-from monitor.windows.tallier import ItemSum, Tallier
+from monitor.windows.sums import ItemSum
+from monitor.windows.tallier import Tallier
 from monitor.windows.tally import Pane, Tally
 from monitor.windows.window import Window
 from tests.making import T0, batch_of, event

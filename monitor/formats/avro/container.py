@@ -8,19 +8,20 @@ from typing import IO
 import msgspec
 
 from monitor.core.errors import InputError
+from monitor.formats.records import Record
 
 MAGIC = b"Obj\x01"
 
 _RUN = 500  # records
 
 
-def container_runs(path: Path, data: IO[bytes]) -> Iterator[list[bytes]]:
-    """The records as JSON."""
+def container_runs(path: Path, data: IO[bytes]) -> Iterator[list[Record]]:
+    """The file's records, a run at a time, with the values that JSON would give."""
     import fastavro  # JSON Lines don't need it
 
     try:
         records = fastavro.reader(data)
-        while run := list(map(msgspec.json.encode, islice(records, _RUN))):
+        while run := msgspec.to_builtins(list(islice(records, _RUN))):
             yield run
     except Exception as error:  # damage shows as nearly any error
         raise InputError(

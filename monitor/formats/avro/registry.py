@@ -9,6 +9,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ import msgspec
 from monitor.config.formats import RegistrySettings
 from monitor.core import limits
 from monitor.core.errors import BadRecord, InputError
+from monitor.formats.records import Record
 
 TIMEOUT = 2.0  # seconds for an answer
 RETRY = 1.0  # seconds between tries while the registry fails
@@ -53,6 +55,8 @@ class _Unavailable(Exception):
 
 
 class SchemaRegistry:
+    """A client of the registry, which keeps the schemas that it has fetched."""
+
     def __init__(self, settings: RegistrySettings) -> None:
         self._settings = settings
         self._authorization()  # a missing secret stops the start
@@ -88,8 +92,8 @@ class SchemaRegistry:
                     return problem
         return None
 
-    def as_json(self, record: bytes | None) -> bytes | None:
-        """After fetch(). A record that isn't framed stays as it is. Raises BadRecord."""
+    def unframe(self, record: bytes | None) -> Record:
+        """Decodes Avro, and gives JSON as its bytes. Call `fetch` first. Raises BadRecord."""
         if not (record and framed(record)):
             return record
         if len(record) > limits.MESSAGE_BYTES:
@@ -102,13 +106,11 @@ class SchemaRegistry:
         if schema.parsed is None:
             raise BadRecord("unknown_schema", f"schema {number} is neither sound Avro nor JSON")
         data = io.BytesIO(record[_HEADER:])
-        try:
-            text = msgspec.json.encode(fastavro.schemaless_reader(data, schema.parsed, None))
-        except Exception:  # damage shows as nearly any error, whose text may hold an id
-            text = None
-        if text is None or data.read(1):
-            raise BadRecord("not_avro", f"the record doesn't fit its schema, {number}")
-        return text
+        with suppress(Exception):  # damage shows as nearly any error, whose text may hold an id
+            value = msgspec.to_builtins(fastavro.schemaless_reader(data, schema.parsed, None))
+            if not data.read(1):
+                return value
+        raise BadRecord("not_avro", f"the record doesn't fit its schema, {number}")
 
     def _learn(self, number: int) -> None:
         answer = self._get(f"/schemas/ids/{number}")

@@ -1,15 +1,16 @@
-"""The kernels that read what msgspec has packed. They trust it, and check no bounds."""
+"""The kernels that read MessagePack which msgspec has written. They check no bounds."""
 
 import numpy as np
 
-from monitor.core.arrays import Bytes, Hashes, Ints, inlined, kernel
+from monitor.core.arrays import Bools, Bytes, Hashes, Ints, inlined, kernel
 from monitor.core.hashing import FNV_START, fnv_step, scramble
 
-TEXT, JSON, FLOAT, INTEGER, STRUCT, LIST = range(6)  # a union has the least of its members' kinds
+TEXT, JSON, FLOAT, STRUCT, LIST = range(5)
 END = 0x80  # follows the last struct, and starts no character of UTF-8
 
 # MessagePack's tags. Each of the last three is the first of a run, whose widths double.
 _NIL, _FALSE, _TRUE, _ARRAY16, _NEGATIVE = 0xC0, 0xC2, 0xC3, 0xDC, 0xE0
+_NAN, _ONE = np.array([np.nan, 1.0]).view(np.uint64)
 _FLOAT64, _UINT8, _INT8, _STR8 = 0xCB, 0xCC, 0xD0, 0xD9
 
 u = np.uint64  # numba checks every signed index for being negative
@@ -17,18 +18,22 @@ u = np.uint64  # numba checks every signed index for being negative
 
 @kernel
 def unpack(
-    data: Bytes, count: int, keys: Hashes, kinds: Ints, blanks: Hashes, bounds: Hashes
-) -> tuple[Hashes, Hashes]:
-    """Field f fills cells[bounds[f]:bounds[f + 1]], and a raw one also says where it starts."""
+    data: Bytes, count: int, keys: Hashes, kinds: Ints, bounds: Hashes
+) -> tuple[Hashes, Hashes, Bools]:
+    """Reads `count` structs. Field f fills cells[bounds[f]:bounds[f + 1]], if any struct has it.
+
+    Returns the cells, where each raw value starts, and which fields were found.
+    """
     cells, starts = np.empty(bounds[-1], np.uint64), np.empty(bounds[-1], np.uint64)
-    for each in range(len(keys)):
-        cells[bounds[each] : bounds[each + 1]].fill(blanks[each])
+    found = np.zeros(len(keys), np.bool_)
     at = entry = u(0)
     for index in range(count):
         row = u(index)
         given, field, at = data[at] & 0x0F, u(0), at + u(1)
         for _ in range(given):
             field, at = _key(data, at, keys, field, 0)
+            if not found[field]:
+                _clear(cells, bounds, kinds, found, field)
             cell = bounds[field] + row
             if kinds[field] < STRUCT:
                 starts[cell] = at
@@ -43,27 +48,48 @@ def unpack(
                 inner_given, inner, at = data[at] & 0x0F, field, at + u(1)
                 for _ in range(inner_given):
                     inner, at = _key(data, at, keys, inner, 1)
+                    if not found[inner]:
+                        _clear(cells, bounds, kinds, found, inner)
                     cell = bounds[inner] + inner_row
                     if kinds[inner] == JSON:
                         starts[cell] = at
                     cells[cell], at = _value(data, at, kinds[inner])
-    return cells, starts
+    return cells, starts, found
 
 
 @kernel
-def json_end(data: Bytes, start: np.uint64) -> np.uint64:
-    return _json(data, start)[1]
+def json_ends(data: Bytes, starts: Hashes) -> Hashes:
+    ends = np.empty_like(starts)
+    for at in range(len(starts)):
+        ends[at] = _json(data, starts[at])[1]
+    return ends
+
+
+def key_of(name: str, depth: int) -> int:
+    """How the kernel knows a field: by its length, and its first, middle and last letters."""
+    text = name.encode()
+    return int.from_bytes([depth, len(text), text[0], text[len(text) // 2], text[-1]])
 
 
 @inlined
 def _key(
     data: Bytes, at: np.uint64, keys: Hashes, field: np.uint64, depth: int
 ) -> tuple[np.uint64, np.uint64]:
-    """The field that it names, which is `field` or a later one, and its end."""
-    key = _unsigned(data, at, 3) | u(depth << 24)
+    """The field that the next key names, which is `field` or a later one, and the key's end."""
+    length, start = u(data[at] & 0x1F), at + u(1)
+    key = u(depth) << u(32) | length << u(24) | u(data[start]) << u(16)
+    key |= u(data[start + length // u(2)]) << u(8) | u(data[at + length])
     while keys[field] != key:
         field += u(1)
-    return field, at + u(1 + (data[at] & 0x1F))
+    return field, start + length
+
+
+@inlined
+def _clear(cells: Hashes, bounds: Hashes, kinds: Ints, found: Bools, field: np.uint64) -> None:
+    """Marks all of a field's cells as missing, the first time that it is found."""
+    found[field] = True
+    for cell in range(bounds[field], bounds[field + u(1)]):
+        cells[cell] = _NAN if kinds[field] == FLOAT else u(0)
 
 
 @inlined
@@ -84,8 +110,10 @@ def _value(data: Bytes, at: np.uint64, kind: int) -> tuple[np.uint64, np.uint64]
         return _unsigned(data, at + u(1), 8), at + u(9)
     if 0xA0 <= data[at] < _NIL or _STR8 <= data[at] < _ARRAY16:
         return _text(data, at)
+    if _FALSE <= data[at] <= _TRUE:
+        return _ONE if data[at] == _TRUE else u(0), at + u(1)
     value, negative, end = _integer(data, at)
-    return _digits(value, negative) if kind == TEXT else value, end
+    return _digits(value, negative), end
 
 
 @inlined
@@ -127,8 +155,6 @@ def _json(data: Bytes, at: np.uint64) -> tuple[np.uint64, np.uint64]:
 def _integer(data: Bytes, at: np.uint64) -> tuple[np.uint64, bool, np.uint64]:
     """Its bits, whether it is negative, and its end."""
     tag, at = int(np.int64(data[at])), at + u(1)
-    if tag == _FALSE or tag == _TRUE:  # noqa: SIM109
-        return u(tag - _FALSE), False, at
     if tag < 0x80 or tag >= _NEGATIVE:
         return u(np.int64(np.int8(tag))), tag >= _NEGATIVE, at
     width = 1 << (tag - _UINT8) % 4

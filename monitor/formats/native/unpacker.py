@@ -1,113 +1,147 @@
-"""Structs to columns, without touching their fields from Python.
+"""The quick way from well-formed native events to columns, without a Python call for each item.
 
-msgspec packs the structs as MessagePack, which tags every value with its type and length, and a
-kernel copies the values from there. The columns follow from the struct's annotations.
+msgspec parses an event into structs and packs them as MessagePack, which tags every value with its
+type and length. A kernel then copies the values from there. The structs follow the table of fields.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from types import GenericAlias
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Struct, inspect
-from numpy.typing import NDArray
+from msgspec import Raw
 
+from monitor.core import limits
 from monitor.core.arrays import Hashes
+from monitor.core.coded import Coded
+from monitor.core.fields import Field
+from monitor.core.hashing import factorize
+from monitor.core.kinds import Flag, Id, Number, Time
+from monitor.formats.events import Events
 from monitor.formats.native.packed import (
     END,
     FLOAT,
-    INTEGER,
     JSON,
     LIST,
     STRUCT,
     TEXT,
-    json_end,
+    json_ends,
+    key_of,
     unpack,
 )
+from monitor.formats.records import Record
 
-# pack(struct, data, offset) writes over data[offset:]. An int past 64 bits is an OverflowError.
-pack = msgspec.msgpack.Encoder().encode_into
-
-_KINDS: dict[type, int] = {
-    inspect.StrType: TEXT,
-    inspect.RawType: JSON,
-    inspect.FloatType: FLOAT,
-    inspect.IntType: INTEGER,
-    inspect.BoolType: INTEGER,
-    inspect.StructType: STRUCT,
-    inspect.ListType: LIST,
-}
-_DTYPES = {TEXT: np.uint64, JSON: np.uint64, FLOAT: np.float64}
-_NAN = int(np.float64(np.nan).view(np.uint64))
-
-
-class _Field(NamedTuple):
-    name: str  # as in "user.id"
-    key: int  # its depth and the first bytes of its packed name, which hold the length
-    kind: int
-    listed: bool  # whether it has a row for each entry of the list
+_NULL = Raw(b"null")
+_pack = msgspec.msgpack.Encoder().encode_into  # writes over the buffer from an offset on
 
 
 class Unpacked(NamedTuple):
-    """A field that may be text gives the hash that hash_texts would, a raw field a hash of its
-    JSON, and the list its length. Where a field is left out, a float is NaN and all else is 0."""
+    """The events that the quick way could read, and the records that it left."""
 
-    values: dict[str, NDArray[Any]]
-    data: bytearray
-    starts: dict[str, Hashes]  # of the raw fields, in the data
-
-    def raw(self, field: str, row: int) -> bytes | bytearray:
-        if not self.values[field][row]:
-            return b"null"
-        start = self.starts[field][row]
-        return self.data[start : json_end(np.frombuffer(self.data, np.uint8), start)]
+    events: Events
+    others: list[int]
+    item_ids: list[str]  # as written: those of the first list, or of all if asked for
 
 
 class Unpacker:
-    """For a struct whose fields are raw JSON or unions of str, float, int, bool and None. It may
-    also hold structs with such fields, and one list of them."""
+    """Reads records that are ranked lists and whose fields all have their usual types."""
 
-    def __init__(self, struct: type[Struct], missing: Mapping[str, int]) -> None:
-        """`missing` has what an integer field gives where it is left out, if that isn't 0."""
-        self._fields = fields = list(_fields(inspect.type_info(struct)))
-        assert sum(field.kind == LIST for field in fields) == 1
-        self._keys = np.array([field.key for field in fields], np.uint64)
-        self._kinds = np.array([field.kind for field in fields])
-        blanks = [_NAN if each.kind == FLOAT else missing.get(each.name, 0) for each in fields]
-        self._blanks = np.array(blanks, np.uint64)
+    def __init__(self, fields: Sequence[Field]) -> None:
+        own = {
+            p: [f for f in fields if f.in_lists and f.parent == p] for p in ("", "user", "items")
+        }
+        user = ("user", _struct("User", own["user"]) | None, None)
+        items = ("items", GenericAlias(list, _struct("Item", own["items"])) | None, None)
+        event = _struct("Event", own[""], user, items)
+        self._parse = msgspec.json.Decoder(event, strict=False).decode  # frames write 2 as "2"
+        # In the order of packing: each field, and each struct followed by the fields inside it.
+        self._slots: list[Field | None] = [*own[""], None, *own["user"], None, *own["items"]]
+        keys, kinds, structs = [], [], iter([("user", STRUCT), ("items", LIST)])
+        for field in self._slots:
+            name, kind = (field.key, _packing(field)[0]) if field else next(structs)
+            keys.append(key_of(name, bool(field and field.parent)))
+            kinds.append(kind)
+        self._keys, self._kinds = np.array(keys, np.uint64), np.array(kinds)
 
-    def columns(self, data: bytearray, structs: int, entries: int) -> Unpacked:
-        """Takes over the data: `structs` packed in turn, whose lists hold `entries` in all.
+    def read(self, records: Mapping[int, Record], with_ids: bool) -> Unpacked:
+        indices, others, times, lengths, ids = [], [], [], [], list[str]()
+        packed, parse, end = bytearray(), self._parse, 0
+        # No event is kept, so the next one's objects take the same memory, which is in the cache.
+        for index, record in records.items():
+            event = None
+            if type(record) is bytes and len(record) <= limits.MESSAGE_BYTES:
+                try:
+                    if not record.isascii():
+                        record.decode()  # msgspec checks only the text that it keeps
+                    event = parse(record)
+                    if event.items is not None:
+                        _pack(event, packed, end)
+                except (ValueError, msgspec.DecodeError, OverflowError, RecursionError):
+                    event = None
+            if event is None or event.items is None:
+                others.append(index)
+                continue
+            if with_ids or not ids:
+                ids += [str(item.id) for item in event.items]
+            end = len(packed)
+            indices.append(index)
+            times.append(event.time)
+            lengths.append(len(event.items))
+        packed[end:] = [END]
+        values = self._columns(packed, len(indices), sum(lengths)) | {"time": times}
+        return Unpacked(Events(indices, np.array(lengths, np.int64), values), others, ids)
 
-        The raw JSON in it must be valid UTF-8.
-        """
-        data.append(END)
-        bounds = [0]
-        for field in self._fields:
-            bounds.append(bounds[-1] + (entries if field.listed else structs))
-        layout = (self._keys, self._kinds, self._blanks, np.array(bounds, np.uint64))
-        cells, starts = unpack(np.frombuffer(data, np.uint8), structs, *layout)
-        columns = Unpacked({}, data, {})
-        for (name, _, kind, _), start, stop in zip(self._fields, bounds, bounds[1:], strict=False):
-            columns.values[name] = cells[start:stop].view(_DTYPES.get(kind, np.int64))
-            if kind == JSON:
-                columns.starts[name] = starts[start:stop]
+    def _columns(self, packed: bytearray, events: int, items: int) -> dict[str, Any]:
+        sizes = (items if field and field.per_item else events for field in self._slots)
+        bounds, data = [0, *accumulate(sizes)], np.frombuffer(packed, np.uint8)
+        cells, starts, found = unpack(
+            data, events, self._keys, self._kinds, np.array(bounds, np.uint64)
+        )
+        columns: dict[str, Any] = {}
+        for at in np.flatnonzero(found).tolist():
+            if field := self._slots[at]:
+                rows, kind = slice(bounds[at], bounds[at + 1]), self._kinds[at]
+                if kind == JSON:
+                    columns[field.name] = _parsed(packed, cells[rows], starts[rows])
+                else:
+                    columns[field.name] = cells[rows].view(
+                        np.float64 if kind == FLOAT else np.uint64
+                    )
         return columns
 
 
-def _fields(struct: Any, prefix: str = "", listed: bool = False) -> Iterator[_Field]:
-    """Each field, followed by those inside it."""
-    assert struct.cls.__struct_config__.omit_defaults, "the kernel reads no None"
-    keys = [int.from_bytes(msgspec.msgpack.encode(each.encode_name)[:3]) for each in struct.fields]
-    assert len(set(keys)) == len(keys) < 16, "names must differ in length or first two letters"
-    for field, key in zip(struct.fields, keys, strict=True):
-        assert 1 < len(field.encode_name) < 32
-        union = getattr(field.type, "types", [field.type])
-        types = [each for each in union if not isinstance(each, inspect.NoneType)]
-        assert len(types) == len(union) or field.default is None, "None must be the default"
-        kind = min(_KINDS[type(each)] for each in types)
-        yield _Field(prefix + field.name, key | bool(prefix) << 24, kind, listed)
-        if kind in (STRUCT, LIST):
-            assert not prefix, "only the outer struct can hold others"
-            inner = types[0].item_type if kind == LIST else types[0]
-            yield from _fields(inner, f"{field.name}.", kind == LIST)
+def _packing(field: Field) -> tuple[int, tuple[Any, ...]]:
+    """How the kernel reads the field, and its type with its default, if it has one."""
+    kind = field.kind
+    if isinstance(kind, Time):
+        return TEXT, (str | int | float,)  # only skipped, as times are read in Python
+    if isinstance(kind, Id):
+        return TEXT, (str | int,) if field.required else (str | int | None, None)
+    if isinstance(kind, Number):
+        return FLOAT, (float | bool | None if isinstance(kind, Flag) else float | None, None)
+    return JSON, (Raw, _NULL)  # so that each distinct spelling is parsed once a batch
+
+
+def _struct(name: str, fields: Sequence[Field], *inner: tuple[Any, ...]) -> Any:
+    members = [*((field.key, *_packing(field)[1]) for field in fields), *inner]
+    # What the kernel relies on. It reads no None either, so defaults are left out.
+    keys = {key_of(member[0], 0) for member in members if len(member[0].encode()) < 32}
+    assert len(keys) == len(members) < 16, f"the fields of {name} are too many, long or alike"
+    return msgspec.defstruct(name, members, kw_only=True, omit_defaults=True, gc=False)
+
+
+def _parsed(packed: bytearray, hashes: Hashes, starts: Hashes) -> Coded[Any]:
+    """A column of raw JSON, given as the hash and the start of each value. 0 is missing."""
+    codes, first = factorize(hashes)
+    values: list[Any] = [None] * len(first)
+    given = np.flatnonzero(hashes[first])
+    starts = starts[first[given]]
+    ends = json_ends(np.frombuffer(packed, np.uint8), starts)
+    for code, start, end in zip(given.tolist(), starts.tolist(), ends.tolist(), strict=True):
+        values[code] = packed[start:end]  # which no kind takes, should it fail to parse
+        with suppress(msgspec.DecodeError, RecursionError):
+            values[code] = msgspec.json.decode(values[code])
+    return Coded(codes, values)

@@ -13,7 +13,7 @@ from monitor.metrics.exposure import due_ratio
 from monitor.metrics.group_rate import lists_with_group, rate_by_group, rate_parity, touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 
 def _unplaced(lists: Lists) -> Floats:

@@ -17,7 +17,7 @@ from monitor.metrics.feedback.clicks import UNPLACED, need_clicks, unplaced_note
 from monitor.metrics.group_rate import rate_by_group, rate_parity, touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 
 class ThresholdOptions(Section):

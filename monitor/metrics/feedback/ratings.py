@@ -8,9 +8,9 @@ from math import inf, sqrt
 import numpy as np
 
 from monitor.core.arrays import Bools, Floats
-from monitor.core.feedback import RATING
 from monitor.core.hashing import hash_texts
 from monitor.core.labels import USER
+from monitor.core.limits import RATING
 from monitor.core.lists import Lists
 from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
@@ -18,7 +18,7 @@ from monitor.metrics.group_rate import touching
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
 from monitor.windows.item_totals import ItemRows
-from monitor.windows.tallier import GroupSum, ItemSum, Sum
+from monitor.windows.sums import GroupSum, ItemSum, Sum
 
 _PREDICTION = 5 * RATING  # at most; with _SQUARES, it keeps a list's terms within a sum's range
 _SQUARES = 1000  # the unit of squared errors

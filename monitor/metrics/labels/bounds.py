@@ -20,7 +20,7 @@ from monitor.metrics.exposure import (
 from monitor.metrics.measure import Measure
 from monitor.metrics.skew import DEMOGRAPHIC_PARITY, SKEW
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 _ROUNDING = 1e-9
 _COUNTED = Sum("bounded_lists", lambda lists: lists.top_size > 0)

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from monitor.core.arrays import Hashes
-from monitor.core.batch import Batch, Coded
+from monitor.core.batch import Batch
+from monitor.core.coded import Coded
 from monitor.core.errors import InputError
 from monitor.core.hashing import hash_texts
 from monitor.core.labels import Labels
@@ -19,7 +20,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import ItemSum, Sum
+from monitor.windows.sums import ItemSum, Sum
 
 # A key is an item's hash, with a tag for the group in its low bits. The tag 0 means unknown.
 _TAG_BITS = np.uint64(20)

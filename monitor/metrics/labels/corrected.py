@@ -28,7 +28,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import GroupSum, ItemSum, Sum
+from monitor.windows.sums import GroupSum, ItemSum, Sum
 
 _MOST_RERANKED = 0.01  # of the lists
 _ENOUGH_ITEMS = 10  # of equal weight; with fewer, their errors are far from normal

@@ -18,7 +18,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import ItemSum, Sum
+from monitor.windows.sums import ItemSum, Sum
 
 _MOST_MISSED = 0.05  # if an even lottery would miss more of the items, coverage is a low sample
 

@@ -12,7 +12,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.tallier import ItemSum, Sum
+from monitor.windows.sums import ItemSum, Sum
 
 
 def _gaps(lists: Lists) -> tuple[Ints, Hashes, Floats, Floats]:

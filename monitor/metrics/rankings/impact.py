@@ -9,7 +9,7 @@ from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 
 def _impact(lists: Lists) -> Floats:

@@ -7,7 +7,7 @@ from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.skew import SKEW
 from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
-from monitor.windows.tallier import GroupSum, Sum
+from monitor.windows.sums import GroupSum, Sum
 
 
 def _choosing(lists: Lists) -> Bools:

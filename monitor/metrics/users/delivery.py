@@ -17,7 +17,7 @@ from monitor.metrics.group_rate import rate_by_group, rate_parity
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums, Undefined
 from monitor.metrics.users.quality import need_users, of_user
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 
 class DeliveryOptions(Section):

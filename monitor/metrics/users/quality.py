@@ -8,7 +8,7 @@ from monitor.metrics.group_rate import rate_by_group, rate_parity
 from monitor.metrics.measure import Measure
 from monitor.metrics.ndcg import QUALITY
 from monitor.metrics.sums import Sums, Undefined
-from monitor.windows.tallier import GroupSum
+from monitor.windows.sums import GroupSum
 
 
 def of_user(users: Labelled, values: Floats | Bools) -> Floats:

@@ -7,15 +7,17 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.core import limits
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.core.errors import BadRecord, InputError
+from monitor.core.fields import FIELDS
 from monitor.core.hashing import factorize, hash_texts
 from monitor.core.labels import Label, read_label
 from monitor.labels.catalog import Catalog
-from monitor.sources.tables.columns import USUAL_NAMES, categorical, named_columns, other_columns
-from monitor.sources.tables.table import Database, Table, connect, open_table
+from monitor.sources.tables.columns import categorical, named_columns, other_columns
+from monitor.sources.tables.database import Database, connect
+from monitor.sources.tables.table import Table, open_table
 
-_ID_NAMES = ["item_id", "id", *USUAL_NAMES["item"], "sku"]
+_ID_NAMES = ["item_id", "id", *FIELDS["item"].usual_names, "sku"]
 
 Section = Literal["catalog", "users"]
 
@@ -81,7 +83,7 @@ def open_catalog(
     """The catalogue's table and its id column."""
     source, owner = getattr(settings, section), "item" if section == "catalog" else "user"
     given = source.id if source else None
-    usual = _ID_NAMES if owner == "item" else [*USUAL_NAMES["user"], "id"]
+    usual = _ID_NAMES if owner == "item" else [*FIELDS["user"].usual_names, "id"]
     names = [given] if given else [*filter(None, [getattr(settings.input.fields, owner)]), *usual]
     table = open_table(database, path, [*names, *_wanted(settings, section)])
     key = table.find(names)
@@ -98,7 +100,7 @@ def _load(
     database: Database, table: Table, key: int, columns: list[int]
 ) -> tuple[list[int], list[str]]:
     """Make the table `items`. Returns each row's record number and id."""
-    labels = "".join(f", label({table.text(at)}) AS label{at}" for at in columns)
+    labels = "".join(f", {table.text(at)} AS label{at}" for at in columns)
     query = f"SELECT record, ragged, unclosed, {table.text(key)} AS id {labels} FROM rows"
     table.load(database, "items", query)
     # Skipping a row would quietly change the catalogue's shares, which are a reference.

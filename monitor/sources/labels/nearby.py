@@ -11,7 +11,7 @@ from monitor.sources.labels.catalog import open_catalog
 from monitor.sources.logs import TABLE_SUFFIXES
 from monitor.sources.paths import STANDARD_INPUT
 from monitor.sources.tables.columns import field_names
-from monitor.sources.tables.table import connect
+from monitor.sources.tables.database import connect
 
 _LOOKED_AT = 20  # files
 _LARGEST = 200 << 20  # bytes

@@ -6,27 +6,31 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from monitor.config.field_paths import getter
 from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise, read_label, scalar_text
-from monitor.formats.format import Record, parse_object
-from monitor.formats.metarank import Histories, Metarank
+from monitor.formats.metarank import Metarank
+from monitor.formats.paths import find_one
+from monitor.formats.records import JsonObject, Record, parse_object
 from monitor.kafka.poll import REMINDER, Records
 from monitor.labels.catalog import Row
+from monitor.labels.history import Histories
+from monitor.rules.needs import wanted_fields
 
 log = logging.getLogger(__name__)
 
 _WRAPPED = {"schema", "payload"}  # by Kafka Connect's JSON converter
 
-AsJson = Callable[[bytes | None], bytes | None]
+Unframe = Callable[[bytes | None], Record]  # takes off a schema registry's framing, if there is one
 
 
 class LabelStore(Protocol):
+    """Keeps the labels that a topic's records give."""
+
     changed: dict[str, Row | None]  # by id, since it was last emptied; None is a deletion
 
-    def add(self, records: Records, as_json: AsJson) -> None: ...
+    def add(self, records: Records, unframe: Unframe) -> None: ...
 
     def forget(self, partition: str) -> None:
         """Its log was replaced."""
@@ -49,14 +53,14 @@ class KeyedLabels:
         self._rows: dict[Row, Row] = {}  # equal rows share their memory
         self._faults, self._logged = 0, -REMINDER
 
-    def add(self, records: Records, as_json: AsJson) -> None:
+    def add(self, records: Records, unframe: Unframe) -> None:
         partition = records.partition
         each = zip(records.offsets, records.ingested, records.keys, records.values, strict=True)
         for offset, stamp, key, value in each:
             name = row = None
             try:
-                name = self._name(as_json(key))
-                fields = None if value in (None, b"null") else parse_object(as_json(value))
+                name = self._name(unframe(key))
+                fields = None if value in (None, b"null") else parse_object(unframe(value))
                 name = name or scalar_text((fields or {}).get(self._id or "id"))
                 if not name:
                     raise BadRecord("bad_field", "the record has no key; make it the id")
@@ -77,20 +81,11 @@ class KeyedLabels:
         old = self._entries.get(name)
         return old is None or old.partition == partition or (stamp, partition) > old[:2]
 
-    def _name(self, key: bytes | None) -> str | None:
+    def _name(self, key: Record) -> str | None:
         """The key as text, as a JSON string, or as an object such as Kafka Connect writes."""
-        if not key:
+        if key in (None, b""):
             return None
-        try:
-            text = key.decode()
-        except UnicodeError:
-            text = "\0"
-        if "\0" in text:
-            raise BadRecord("bad_field", "the key is neither text nor in a registry's framing")
-        value: object = text
-        if text.startswith(('"', "{")):
-            with suppress(BadRecord):
-                value = parse_object(b'{"key":%b}' % key)["key"]
+        value = _key_value(key) if isinstance(key, bytes) else key
         if isinstance(value, dict) and value.keys() == _WRAPPED:
             value = value["payload"]
         if isinstance(value, dict):
@@ -99,14 +94,14 @@ class KeyedLabels:
             raise BadRecord("bad_field", "the key has several fields; name the id's in `id`")
         return scalar_text(value)
 
-    def _row(self, record: Record) -> Row:
+    def _row(self, record: JsonObject) -> Row:
         wrapped = record.keys() == _WRAPPED and isinstance(record["payload"], dict)
         fields = record["payload"] if wrapped else record
         groups = fields.get("groups")
         named = fields | groups if isinstance(groups, dict) else fields
         named = {normalise(name): value for name, value in named.items()}
         row = tuple(
-            read_label(getter(path)(record) if path else named.get(name))
+            read_label(find_one(path, record) if path else named.get(name))
             for name, path in self._fields.items()
         )
         return self._rows.setdefault(row, row)
@@ -118,26 +113,39 @@ class KeyedLabels:
             log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
 
 
+def _key_value(key: bytes) -> object:
+    try:
+        text = key.decode()
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise BadRecord("bad_field", "the key is neither text nor in a registry's framing")
+    if text.startswith(('"', "{")):
+        with suppress(BadRecord):
+            return parse_object(b'{"key":%b}' % key)["key"]
+    return text
+
+
 class MetarankLabels:
     """Item and user events among the rankings. Their faults are counted where rankings are read."""
 
     def __init__(self, settings: Settings) -> None:
         self.changed: dict[str, Row | None] = {}
         self.histories = Histories.of(settings, thin=True)
-        self._shape = Metarank(settings, self.histories)
+        self._format = Metarank(settings, wanted_fields(settings), joins=False)
 
-    def add(self, records: Records, as_json: AsJson) -> None:
+    def add(self, records: Records, unframe: Unframe) -> None:
         for value in records.values:
             with suppress(BadRecord):
-                text = as_json(value)
-                if text and (b'"item"' in text or b'"user"' in text):
-                    self._learn(parse_object(text))
+                record = unframe(value)
+                if not isinstance(record, bytes) or b'"item"' in record or b'"user"' in record:
+                    self._learn(parse_object(record))
 
     def forget(self, partition: str) -> None:
         """What was true of an item at a past time stays true."""
 
-    def _learn(self, record: Record) -> None:
+    def _learn(self, record: JsonObject) -> None:
         if record.get("event") in ("item", "user"):
-            name = self._shape.learn(record)
-            if record["event"] == "item":
-                self.changed[name] = self.histories.items.latest(name)
+            self.histories.add(event := self._format.label_event(record))
+            if event.of == "item":
+                self.changed[event.id] = self.histories.items.latest(event.id)

@@ -51,7 +51,7 @@ class LabelReader:
                 self.store.forget(name)
                 self._ends.pop(name, None)
         for records in poll.records:
-            self.store.add(records, self._registry.as_json if self._registry else _same)
+            self.store.add(records, self._registry.unframe if self._registry else _same)
         for name, at in poll.progress.items():
             if at.lag is not None:
                 self._ends.setdefault(name, at.position + at.lag)

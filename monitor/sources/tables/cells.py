@@ -1,19 +1,18 @@
 """SQL that reads a table's cells as text, numbers and times."""
 
+from functools import lru_cache
 from typing import Any
 
 import duckdb
 
 from monitor.core.errors import BadRecord
-from monitor.core.times import parse_time
+from monitor.core.kinds import NO, NO_NUMBER, YES
+from monitor.core.times import LATEST, DateOrder, parse_time
 
-_LATEST = parse_time("2199-12-31T23:59:59.999999")
-_ISO = r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
-_CLOCK = (
-    r"^(.*?)(?:(?:,? +|T)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?"
-    r"(?: ?(?:Z|UTC|GMT))?(?: ?([+-])(\d\d):?(\d\d))?$"
+_ISO = (
+    r"\d{4}-\d\d-\d\d"
+    r"([T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?( UTC|Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?)?)?"
 )
-_NAMED = ["%d-%b-%y", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"]
 
 _MACROS = rf"""
 -- Trimming is slow, so only the cells that need it get it. Warehouses write \N or NULL for none.
@@ -39,13 +38,13 @@ CREATE MACRO in_doubt(x) AS CASE
 CREATE MACRO last_mark(x) AS CASE
     WHEN NOT contains(x, ',') THEN if(contains(x, '.'), '.', NULL)
     WHEN NOT contains(x, '.') THEN ',' ELSE regexp_extract(x, '.*([.,])', 1) END;
-CREATE MACRO no_number(x) AS x IS NULL OR lower(x) IN ('na', 'n/a', 'nan', 'null', 'none', '-');
-
--- A column of whole numbers with gaps is saved as 1.0, which JSON and Parquet would give as 1.
-CREATE MACRO label(x) AS CASE
-    WHEN suffix(x, '.0') THEN regexp_replace(x, '^(-?\d+)\.0$', '\1') ELSE x END;
-
--- The usual forms of parse_time, without a call into Python for each row.
+CREATE MACRO no_number(x) AS x IS NULL OR list_contains({list(NO_NUMBER)}, lower(x));
+-- NULL where there is no number, and infinite where it is unreadable.
+CREATE MACRO number_or_inf(x) AS CASE
+    WHEN isfinite(number(x)) THEN number(x) WHEN NOT no_number(x) THEN 'inf'::DOUBLE END;
+CREATE MACRO flag(x) AS CASE
+    WHEN lower(x) IN {YES} THEN 1 WHEN lower(x) IN {NO} THEN 0 ELSE number_or_inf(x) END;
+-- The commonest spellings of a time, read as parse_time does but without a call into Python.
 CREATE MACRO from_epoch(count, fraction) AS CASE
     WHEN count < 100000000000 THEN count * 1000000 + fraction
     WHEN count < 100000000000000 THEN count * 1000 + fraction // 1000
@@ -54,43 +53,26 @@ CREATE MACRO from_epoch(count, fraction) AS CASE
 CREATE MACRO machine_time(x) AS CASE
     WHEN regexp_full_match(x, '{_ISO}') THEN epoch_us(try_cast(x AS TIMESTAMPTZ))
     WHEN regexp_full_match(x, '\d{{9,19}}') THEN from_epoch(try_cast(x AS BIGINT), 0)
-    WHEN regexp_full_match(x, '(\d{{1,7}}|\d{{9,19}})([.,]\d*)?|\d{{8}}[.,]\d*') THEN from_epoch(
-        try_cast(regexp_extract(x, '^\d+') AS BIGINT),
-        rpad(regexp_extract(x, '[.,](\d*)', 1), 6, '0')::BIGINT)
     END;
-
--- A spreadsheet's time: a date in some order, then perhaps a clock, AM or PM, and an offset.
-CREATE MACRO time_parts(x) AS regexp_extract(
-    upper(replace(x, chr(8239), ' ')), '{_CLOCK}',
-    ['date', 'hour', 'minute', 'second', 'half', 'sign', 'ahead', 'minutes_ahead']);
-CREATE MACRO amount(x) AS coalesce(try_cast(x AS BIGINT), 0);
-CREATE MACRO clock(p) AS CASE
-    WHEN amount(p.hour) <= if(p.half = '', 23, 12) AND p.minute < '60' AND p.second < '60'
-    THEN 60000000 * (
-            60 * if(p.half = '', amount(p.hour), amount(p.hour) % 12 + if(p.half = 'PM', 12, 0))
-            + amount(p.minute)
-            - if(p.sign = '-', -1, 1) * (60 * amount(p.ahead) + amount(p.minutes_ahead)))
-        + 1000000 * amount(p.second[:2]) + amount(rpad(p.second[4:], 6, '0'))
-    END;
-CREATE MACRO dashed(date) AS regexp_replace(date, '[ ,./-]+', '-', 'g');
-CREATE MACRO day_first(date) AS epoch_us(CASE
-    WHEN regexp_matches(date, '^\d{{4}}-') THEN try_strptime(date, '%Y-%m-%d')
-    ELSE try_strptime(date, {["%d-%m-%y", "%d-%m-%Y", *_NAMED]}) END);
-CREATE MACRO month_first(date) AS epoch_us(CASE
-    WHEN regexp_matches(date, '^\d{{4}}-') THEN try_strptime(date, '%Y-%m-%d')
-    ELSE try_strptime(date, {["%m-%d-%y", "%m-%d-%Y", *_NAMED]}) END);
-CREATE MACRO in_range(time) AS CASE WHEN time BETWEEN 0 AND {_LATEST} THEN time END;
+CREATE MACRO in_range(time) AS CASE WHEN time BETWEEN 0 AND {LATEST - 1} THEN time END;
 """
 
 
 def define(connection: duckdb.DuckDBPyConnection) -> None:
+    """Gives a database the functions that the SQL here calls."""
     connection.execute(_MACROS)
     options: dict[str, Any] = {"null_handling": "special"}
-    connection.create_function("parse_time", _rare_time, ["VARCHAR"], "BIGINT", **options)
+    connection.create_function("parse_time", _time, ["VARCHAR", "VARCHAR"], "BIGINT", **options)
+
+
+def is_nested(kind: str) -> bool:
+    return kind.startswith(("STRUCT", "MAP")) or kind.endswith("]")
 
 
 def as_text(column: str, kind: str) -> str:
     """SQL for a column as CSV would spell it, so that 7 and 7.0 are both `7`."""
+    if is_nested(kind):
+        return f"to_json({column})::VARCHAR"
     if kind in ("DOUBLE", "FLOAT") or kind.startswith("DECIMAL"):
         return f"""CASE WHEN {column} = trunc({column}) AND abs({column}) < 1e38
             THEN {column}::HUGEINT::VARCHAR ELSE nullif(ltrim({column}::VARCHAR), 'nan') END"""
@@ -105,21 +87,15 @@ def with_times(query: str) -> str:
     They differ only for a date such as 01/02/2026, and are NULL where the text is no such time.
     """
     return f"""
-        SELECT * EXCLUDE (machine, parts, date, clock, by_day, by_month, rare),
-            in_range(coalesce(by_day, rare)) AS day_time,
-            in_range(coalesce(by_month, rare)) AS month_time
-        FROM (SELECT *, CASE WHEN by_day IS NULL AND by_month IS NULL THEN parse_time(stamp) END
-                AS rare
-        FROM (SELECT *, coalesce(machine, day_first(date) + clock) AS by_day,
-                coalesce(machine, month_first(date) + clock) AS by_month
-        FROM (SELECT *, CASE WHEN machine IS NULL THEN dashed(parts.date) END AS date,
-                CASE WHEN machine IS NULL THEN clock(parts) END AS clock
-        FROM (SELECT *, CASE WHEN machine IS NULL THEN time_parts(stamp) END AS parts
-        FROM (SELECT *, machine_time(stamp) AS machine FROM ({query}))))))"""
+        SELECT * EXCLUDE (machine),
+            coalesce(machine, parse_time(stamp, 'day_first')) AS day_time,
+            coalesce(machine, parse_time(stamp, 'month_first')) AS month_time
+        FROM (SELECT *, in_range(machine_time(stamp)) AS machine FROM ({query}))"""
 
 
-def _rare_time(text: str | None) -> int | None:
+@lru_cache(maxsize=8192)  # the rows of a list share their time
+def _time(text: str | None, order: DateOrder) -> int | None:
     try:
-        return parse_time(text or "")
+        return parse_time(text or "", order)
     except BadRecord:
         return None

@@ -8,24 +8,14 @@ from dataclasses import dataclass
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.errors import InputError
+from monitor.core.fields import FIELDS, SINGLE_FIELDS, fields_for
+from monitor.core.kinds import Structured
 from monitor.rules.needs import wanted_fields
+from monitor.sources.tables.database import Database
 from monitor.sources.tables.single_list import no_time
-from monitor.sources.tables.table import Database, Table, listing
+from monitor.sources.tables.table import Table, listing
 
 logger = logging.getLogger(__name__)
-
-USUAL_NAMES = {
-    "time": ["time", "timestamp", "event_time", "event_timestamp", "datetime", "ts", "date"],
-    "item": ["item_id", "item", "product_id", "doc_id", "document_id"],
-    "position": ["position", "rank", "pos"],
-    "ranking": ["ranking_id", "ranking"],
-    "score": ["score"],
-    "user": ["user_id", "user"],
-    "original": ["original_position"],
-    "click": ["click", "clicked", "clicks", "is_click", "is_clicked", "was_clicked"],
-    "rating": ["rating"],
-}
-FEEDBACK = ("click", "rating")  # read only while a measure needs them
 
 # These describe the visitor, or what the visitor did, so they are no attributes of the item.
 _NOT_THE_ITEMS = re.compile(
@@ -51,17 +41,20 @@ class ColumnMap:
 def field_names(settings: Settings) -> dict[str, list[str]]:
     """The names that each field of an impression may have."""
     given = settings.input.fields.model_dump()
-    unread = set(FEEDBACK).difference(wanted_fields(settings).extras)
+    read = fields_for(wanted_fields(settings))
     return {
-        field: [given[field]] if given.get(field) else usual
-        for field, usual in USUAL_NAMES.items()
-        if given.get(field) or field not in unread
+        field.name: [given[field.name]] if given[field.name] else list(field.usual_names)
+        for field in SINGLE_FIELDS
+        if given[field.name] or field in read
     }
 
 
 def find_columns(table: Table, settings: Settings) -> ColumnMap:
     given = settings.input.fields.model_dump()
-    fields = {field: table.find(names) for field, names in field_names(settings).items()}
+    fields = {
+        field: table.find(names, nested=isinstance(FIELDS[field].kind, Structured))
+        for field, names in field_names(settings).items()
+    }
     chosen = {fields[field] for field in fields if given.get(field)}
     fields = {f: None if at in chosen and not given.get(f) else at for f, at in fields.items()}
     by_score = fields["ranking"] is not None and fields["score"] is not None

@@ -12,15 +12,18 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.core import limits
-from monitor.core.batch import Decoded
+from monitor.core.decoded import Decoded
 from monitor.core.errors import InputError, Reason
 from monitor.core.files import Input
+from monitor.rules.needs import wanted_fields
+from monitor.sources.collector import Place
 from monitor.sources.labels.catalog import open_catalog, topic_fields
 from monitor.sources.tables.columns import ColumnMap, categorical, field_names, find_columns
+from monitor.sources.tables.database import Database
 from monitor.sources.tables.lists import Rows, to_lists
 from monitor.sources.tables.single_list import naming_columns, no_time
-from monitor.sources.tables.staging import Staged, bad_rows, good_rows, stage
-from monitor.sources.tables.table import Database, Table, listing, open_table
+from monitor.sources.tables.staging import Staged, bad_rows, further_fields, good_rows, stage
+from monitor.sources.tables.table import Table, listing, open_table
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +43,7 @@ class Impressions:
         alone: bool,
     ) -> None:
         """`alone` says that the log has no JSON events, which could supply other fields."""
-        self.rejected: Counter[Reason] = Counter()  # final once lists() has ended
+        self.rejected: Counter[Reason] = Counter()
         self.examples: list[str] = []
         self._database, self._settings, self._progress = database, settings, progress
         self._wanted_examples = examples
@@ -51,7 +54,6 @@ class Impressions:
         if single and not (alone and len(single) == len(tables)):
             raise no_time(single[0], ", but other files of the log have times")
         self.inputs = list(map(_described, tables, found))
-        self._user_fields = list(found[0].user_labels)
         if alone:
             _check_names(database, tables[0], found, settings)
         self._staged: list[Staged] = []
@@ -63,9 +65,15 @@ class Impressions:
             counts, first = bad_rows(database, staged, self._attributes, examples)
             self.rejected += counts
             self.examples += first
-
-    def lists(self, with_text: bool = False) -> Iterator[Decoded]:
+        self._names = {
+            "labels": self._attributes,
+            "user_labels": list(found[0].user_labels),
+            "context": settings.context_fields,
+        }
         self._gather()
+
+    def lists(self, with_text: bool = False) -> Iterator[tuple[Decoded, Place]]:
+        """The lists, a run at a time, each with what names a row's file and line."""
         (total,) = self._database.one("SELECT count(*) FROM impressions")
         start = 0
         while start < total:
@@ -73,18 +81,17 @@ class Impressions:
             if start + CHUNK < total and (last := rows["ranking"][-1]):  # it may go on
                 stop = int(np.argmax(rows["ranking"] == last))
                 rows = {name: column[:stop] for name, column in rows.items()}
-            decoded = to_lists(
-                rows, self._attributes, self._settings.context_fields, self._user_fields, with_text
-            )
-            for row, reason, detail in decoded.rejections:
-                self._reject(int(rows["file"][row]), int(rows["record"][row]), reason, detail)
-            yield decoded
+            decoded = to_lists(rows, self._names, wanted_fields(self._settings), with_text)
+            yield decoded, partial(self._place, rows)
             start += len(rows["time"])
             self._progress("Forming lists", start / total)
 
+    def _place(self, rows: Rows, row: int) -> str:
+        return self._staged[int(rows["file"][row])].table.places([int(rows["record"][row])])[0]
+
     def _categorical(self) -> list[str]:
         names = list(dict.fromkeys(name for s in self._staged for name in s.columns.labels))
-        aliases = {name: f"label{at}" for at, name in enumerate(names)}
+        aliases = {name: f"labels{at}" for at, name in enumerate(names)}
         rows = " UNION ALL ".join(good_rows(s, names, check_labels=False) for s in self._staged)
         if self._staged[0].columns.single_list:
             naming = naming_columns(self._database, f"({rows})", aliases)
@@ -101,9 +108,9 @@ class Impressions:
 
     def _gather(self) -> None:
         """Make the table `impressions`, with the rows of each ranking together and in order."""
-        sql = self._database.sql
+        sql, further = self._database.sql, further_fields(self._staged)
         rows = " UNION ALL ".join(
-            f"SELECT *, {at} AS file FROM ({good_rows(staged, self._attributes)})"
+            f"SELECT *, {at} AS file FROM ({good_rows(staged, self._attributes, further)})"
             for at, staged in enumerate(self._staged)
         )
         query = f"FROM ({rows})"

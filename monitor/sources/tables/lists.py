@@ -1,52 +1,54 @@
-"""Rows of impressions to a batch of lists."""
+"""Groups rows of impressions into events, which are then read as any format's are."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core import limits
 from monitor.core.arrays import Floats, Hashes, Ints
-from monitor.core.batch import Batch, Coded, Decoded, Rejection, identify, offsets_of
+from monitor.core.coded import Coded, as_objects
+from monitor.core.decoded import Decoded, Rejection
+from monitor.core.fields import FIELDS, SINGLE_FIELDS, Field
 from monitor.core.hashing import factorize, hash_runs, hash_texts
-from monitor.core.labels import Labels, read_label
-from monitor.sources.tables.events import as_events
+from monitor.core.kinds import Number, Structured, Wanted
+from monitor.formats.assemble import assemble
+from monitor.formats.events import Events
 
 Rows = Mapping[str, NDArray[Any]]
 
 _CLASH = "the ranking has two different rows for one position, or for one item without a position"
+_NAMES = {field.name: f"the {field.name}" for field in SINGLE_FIELDS}
 
 
 def to_lists(
-    rows: Rows,
-    attributes: Sequence[str],
-    context_fields: Sequence[str],
-    user_fields: Sequence[str] = (),
-    with_text: bool = False,
+    rows: Rows, names: Mapping[str, Sequence[str]], wanted: Wanted, with_text: bool = False
 ) -> Decoded:
-    """Take whole rankings, each by rising position or else by falling score.
+    """Takes whole rankings, each by rising position or else by falling score.
 
-    Missing text is "" and a missing position is 0. A rejection's `record` is a row of `rows`.
+    A missing text is "" and a missing number NaN. Each row counts as a record. `names` says what
+    the numbered columns of labels and context hold.
     """
+    by_name = {
+        field: as_objects(
+            {n: rows[f"{field}{at}"].tolist() for at, n in enumerate(own)}, len(rows["time"])
+        )
+        for field, own in names.items()
+    }
     item, ranking, user = (_hashed(rows[name]) for name in ("item", "ranking", "user"))
-    labels, users = _labels(rows, "label", attributes), _labels(rows, "user_label", user_fields)
-    context_codes, context_texts = _distinct(rows, "context", len(context_fields))
-    context = Coded.of(
-        tuple((n, text[: limits.LABEL_CHARS]) for n, text in zip(context_fields, t, strict=True))
-        for t in context_texts
-    )
-    context_codes = context.codes[context_codes]
-
     goes_on = np.append(False, (ranking[1:] == ranking[:-1]) & (ranking[1:] != 0))
-    owner = np.cumsum(~goes_on) - 1
-    place = np.where(rows["position"] > 0, rows["position"].view(np.uint64), item)
-    slots, kept = factorize(_combined([owner, place]))
-    numbers = [rows[name] for name in ("time", "score", "original")]
-    feedback = {name: rows[name] for name in ("click", "rating") if name in rows}
-    content = _combined([item, user, labels.codes, users.codes, context_codes, *numbers])
-    unplaced = rows["position"] == 0
+    owner, unplaced = np.cumsum(~goes_on) - 1, np.isnan(rows["position"])
+    slots, kept = factorize(
+        _combined([owner, np.where(unplaced, item, rows["position"].view(np.uint64))])
+    )
+
+    # Rows for one position are one impression if they differ only in such things as a click.
+    numbers = [rows[name] for name in ("time", "score", "original_position")]
+    labels = [_normal_codes(field, column, wanted) for field, column in by_name.items()]
+    content = _combined([item, user, *labels, *numbers])
     mixed = goes_on & (unplaced != np.roll(unplaced, 1))  # from files with different columns
     clashes = np.flatnonzero((content != content[kept[slots]]) | mixed)
     bad, first_clash = np.unique(owner[clashes], return_index=True)
@@ -54,53 +56,57 @@ def to_lists(
     kept = kept[sound[kept]]
 
     starts = np.flatnonzero(~goes_on[kept])
-    lengths = np.diff(starts, append=len(kept))
-    offsets, heads = offsets_of(lengths), kept[starts]
+    lengths, heads = np.diff(starts, append=len(kept)), kept[starts]
+    values: dict[str, Any] = {"item": item[kept], "ranking": ranking[heads], "user": user[heads]}
+    for field in (each for each in FIELDS.values() if with_text or each.name not in values):
+        chosen = kept if field.per_item else heads
+        if field.name in by_name:
+            values[field.name] = by_name[field.name].take(chosen)
+        elif field.name in rows:
+            values[field.name] = _values(field, rows[field.name], slots, chosen)
     counted = np.arange(1, len(kept) + 1) - np.repeat(starts, lengths)
-    position = np.where(unplaced[kept], counted, rows["position"][kept])
-    time = np.minimum.reduceat(rows["time"][kept], starts)
-    key, visitor = identify(time, ranking[heads], user[heads], item[kept], offsets)
-    batch = Batch(
-        time=time,
-        key=key,
-        visitor=visitor,
-        shown=position[offsets[1:] - 1],
-        whole=ranking[heads] != 0,
-        context=Coded(context_codes[heads], context.values),
-        user_labels=Coded(users.codes[heads], users.values),
-        offsets=offsets,
-        item=item[kept],
-        score=rows["score"][kept],
-        position=position,
-        original=rows["original"][kept],
-        pinned=np.zeros(len(kept), np.bool_),
-        labels=Coded(labels.codes[kept], labels.values),
-        # Rows that differ only in their feedback are one impression, as a join of logs gives them.
-        item_extras={name: _greatest(column, slots)[kept] for name, column in feedback.items()},
-        list_extras={"id": rows["ranking"][heads]} if feedback else {},
-    )
-    ids = rows["item"].tolist()
-    if with_text:
-        written = rows["item"][kept], rows["ranking"][heads], rows["user"][heads]
-        events = as_events(batch, *(column.tolist() for column in written))
-        batch = replace(batch, text=np.fromiter(events, object))
+    values["position"] = np.where(unplaced[kept], counted, rows["position"][kept])
+    values["time"] = np.minimum.reduceat(rows["time"][kept], starts)
+
+    events = Events(heads.tolist(), lengths, values, _NAMES, ranking[heads] != 0, item_records=kept)
+    decoded, ids = assemble(events, wanted, with_text), rows["item"].tolist()
     rejections = [Rejection(row, "bad_field", _CLASH) for row in clashes[first_clash].tolist()]
-    return Decoded(batch, rejections, int(sound.sum()) - len(kept), ids[0], ids)
+    return replace(
+        decoded,
+        rejections=sorted([*rejections, *decoded.rejections]),
+        duplicates=int(sound.sum()) - len(kept),
+        example_item=ids[0],
+        item_ids=ids,
+    )
+
+
+def _values(field: Field, column: NDArray[Any], slots: Ints, chosen: Ints) -> Any:
+    """The chosen rows of a column, in a form that the field's kind reads."""
+    if isinstance(field.kind, Number):
+        return (_greatest(column, slots) if field.use == "on_demand" else column)[chosen]
+    texts = column[chosen].tolist()
+    return list(map(_as_json, texts)) if isinstance(field.kind, Structured) else texts
+
+
+def _as_json(text: str) -> Any:
+    """A cell holds a list or an object as JSON."""
+    if text.startswith(("[", "{")):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(text)
+    return text or None
 
 
 def _greatest(values: Floats, slots: Ints) -> Floats:
+    """For each row, the greatest value among the rows of its impression."""
     greatest = np.full(len(values), np.nan)
     np.fmax.at(greatest, slots, values)
     return greatest[slots]
 
 
-def _labels(rows: Rows, kind: str, names: Sequence[str]) -> Coded[Labels]:
-    codes, texts = _distinct(rows, kind, len(names))
-    labels = Coded.of(
-        tuple(sorted((n, g) for n, text in zip(names, t, strict=True) if (g := read_label(text))))
-        for t in texts
-    )
-    return Coded(labels.codes[codes], labels.values)
+def _normal_codes(field: str, column: Coded[Any], wanted: Wanted) -> Ints:
+    """Equal for rows whose labels differ only in their spelling."""
+    read, _ = FIELDS[field].kind.read(column, field, wanted)
+    return Coded.of(read.values).codes[read.codes]  # type: ignore[no-any-return]
 
 
 def _hashed(texts: NDArray[Any]) -> Hashes:
@@ -114,12 +120,3 @@ def _combined(columns: Sequence[NDArray[Any]]) -> Hashes:
     for column in columns:
         state = hash_runs(state, column.view(np.uint64), each)
     return state
-
-
-def _distinct(rows: Rows, kind: str, count: int) -> tuple[Ints, list[tuple[str, ...]]]:
-    """A code for each row's texts in the columns of one kind, and the texts of each code."""
-    if not count:
-        return np.zeros(len(rows["time"]), np.int64), [()]
-    columns = [rows[f"{kind}{at}"] for at in range(count)]
-    codes, first = factorize(_combined([hash_texts(column.tolist()) for column in columns]))
-    return codes, list(zip(*(column[first].tolist() for column in columns), strict=True))

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from monitor.core import limits
 from monitor.core.errors import InputError
-from monitor.sources.tables.table import Database, Table
+from monitor.sources.tables.database import Database
+from monitor.sources.tables.table import Table
 
 _A_TIME = r"^\d{4}-\d\d-\d\d|\d:\d\d|^1\d{9}(\d{3})*(\.\d+)?$"
 _SUMMARY = r"(?i)((grand |sub-?)?totals?|sum|average|mean):?"

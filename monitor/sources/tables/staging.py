@@ -1,31 +1,37 @@
 """One table of impressions, read into the database and checked row by row."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from monitor.config.input import InputSettings
 from monitor.core import limits
 from monitor.core.errors import CountsFromZero, InputError, Reason
-from monitor.core.feedback import RATING
+from monitor.core.fields import FIELDS
+from monitor.core.kinds import Flag, Number
 from monitor.core.times import SECOND
+from monitor.formats.positions import ONES_TO_A_ZERO
 from monitor.sources.tables.cells import with_times
-from monitor.sources.tables.columns import FEEDBACK, ColumnMap
+from monitor.sources.tables.columns import ColumnMap
+from monitor.sources.tables.database import Database
 from monitor.sources.tables.single_list import (
     check_no_times,
     check_one_list,
     stand_ins,
     summary_row,
 )
-from monitor.sources.tables.table import Database, Table
+from monitor.sources.tables.table import Table
 
-# With one 0 for this many 1s or fewer, the zeros are a way of counting and not slips.
-_ZERO_BASED = 20
+# These decide which rows make a list, and in what order, so they have SQL of their own.
+FORM_LISTS = ("time", "item", "ranking", "user", "position", "original_position", "score")
 # The years 2000 to 2100 as a spreadsheet counts days. As epoch seconds they lie in one day of 1970.
 _SERIAL_DAYS = (36_526 * SECOND, 73_051 * SECOND)
 
 
 @dataclass(frozen=True)
 class Staged:
+    """A file whose rows are in the database."""
+
     table: Table
     columns: ColumnMap
     name: str  # in the database
@@ -36,6 +42,7 @@ class Staged:
 def stage(
     database: Database, number: int, table: Table, columns: ColumnMap, settings: InputSettings
 ) -> Staged:
+    """Loads a file. Raises InputError if its positions, times or scores are ambiguous."""
     name = f"file{number}"
     text = {field: table.text(column) for field, column in columns.fields.items()}
     if columns.single_list:
@@ -47,8 +54,8 @@ def stage(
     shift = 1 - settings.first_position
     read = f"""SELECT record, ragged, unclosed, {text["time"]} AS stamp, {text["item"]} AS item,
         {text["ranking"]} AS ranking, {text["user"]} AS user, {text["position"]} AS place,
-        {text["original"]} AS before, {text["score"]} AS points
-        {"".join(f", {_feedback(name, text[name])} AS {name}" for name in FEEDBACK if name in text)}
+        {text["original_position"]} AS before, {text["score"]} AS points
+        {"".join(f', {_read(field, text[field])} AS "{field}"' for field in _further(columns))}
         {f", {summary_row(table)} AS summary" if columns.single_list else ""}
         {"".join(f", {table.text(at)} AS text{at}" for at in extra)} FROM rows"""
     table.load(
@@ -56,11 +63,8 @@ def stage(
         name,
         f"""SELECT * EXCLUDE (stamp, place, before, points),
             number(place) + {shift} AS position,
-            CASE WHEN NOT no_number(before) THEN coalesce(number(before) + {shift}, 0) END
-                AS original,
-            CASE WHEN isfinite(number(points)) THEN number(points)
-                WHEN NOT no_number(points) THEN 'inf'::DOUBLE END AS score,
-            last_mark(points) AS mark, in_doubt(points) AS doubtful
+            number_or_inf(before) + {shift} AS original_position,
+            number_or_inf(points) AS score, last_mark(points) AS mark, in_doubt(points) AS doubtful
         FROM ({with_times(read)})""",
     )
     if columns.single_list:
@@ -70,16 +74,30 @@ def stage(
     return Staged(table, columns, name, time, _score(database, name, table))
 
 
-def _feedback(field: str, text: str) -> str:
-    """SQL for a click or a rating: NULL where there is none, infinite where it is unreadable."""
-    words = f"""WHEN lower({text}) IN ('true', 't', 'yes', 'y') THEN 1
-        WHEN lower({text}) IN ('false', 'f', 'no', 'n') THEN 0"""
-    return f"""CASE {words if field == "click" else ""}
-        WHEN isfinite(number({text})) THEN number({text})
-        WHEN NOT no_number({text}) THEN 'inf'::DOUBLE END"""
+def further_fields(staged: Sequence[Staged]) -> list[str]:
+    """The fields that any of the files has, beyond those that form lists."""
+    return list(dict.fromkeys(field for each in staged for field in _further(each.columns)))
 
 
-def faults(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, str]]:
+def _further(columns: ColumnMap) -> list[str]:
+    return [f for f, at in columns.fields.items() if at is not None and f not in FORM_LISTS]
+
+
+def _read(field: str, text: str) -> str:
+    """SQL for a cell as a number if the field holds one, and otherwise as text."""
+    kind = FIELDS[field].kind
+    if isinstance(kind, Number):
+        return f"{'flag' if isinstance(kind, Flag) else 'number_or_inf'}({text})"
+    return text
+
+
+def _filled(field: str, value: str) -> str:
+    """SQL with NaN or empty text for NULL."""
+    blank = "'nan'::DOUBLE" if isinstance(FIELDS[field].kind, Number) else "''"
+    return f'coalesce({value}, {blank}) AS "{field}"'
+
+
+def _checks(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, str]]:
     """What can be wrong with a row: the SQL that tells, the reason, and the words for it."""
     fields, labels = staged.columns.fields, staged.columns.labels
     whole = f"% 1 = 0 AND {{0}} BETWEEN 1 AND {limits.POSITION}"
@@ -88,9 +106,8 @@ def faults(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, str
         ("ragged", "bad_field", "the row doesn't have as many cells as the header"),
         (f"{staged.time} IS NULL", "bad_time", "the time must be ISO 8601, a date or an epoch"),
         ("item IS NULL", "bad_field", "the row has no item"),
-        ("isinf(score)", "bad_field", "the score must be a finite number, such as 1234.5"),
         (
-            f"NOT (original {whole.format('original')})",
+            f"NOT (original_position {whole.format('original_position')})",
             "bad_field",
             f"`original_position` must be {counting}",
         ),
@@ -99,17 +116,12 @@ def faults(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, str
         checks.append(("summary", "bad_field", "the row holds totals or averages, not an item"))
     if fields["position"] is None:
         checks.append(("score IS NULL", "bad_field", "the row has neither position nor score"))
+        checks.append(("isinf(score)", "bad_field", "the score must be a number, such as 1234.5"))
     else:
         test = f"(position {whole.format('position')}) IS NOT TRUE"
         checks.append((test, "bad_field", f"the position must be {counting}"))
     if fields["ranking"] is not None:
         checks.append(("ranking IS NULL", "bad_field", "the row has no ranking id"))
-    if "click" in fields:
-        words = "the click must be true, false, yes, no or a count"
-        checks.append(("click < 0 OR isinf(click)", "bad_field", words))
-    if "rating" in fields:
-        words = f"the rating must be a number from -{RATING} to {RATING}"
-        checks.append((f"abs(rating) > {RATING}", "bad_field", words))
     long = f"a label is longer than {limits.LABEL_CHARS} characters"
     return checks + [
         (f"length(lower(text{at})) > {limits.LABEL_CHARS}", "too_large", long)
@@ -118,26 +130,27 @@ def faults(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, str
     ]
 
 
-def good_rows(staged: Staged, attributes: list[str], check_labels: bool = True) -> str:
+def good_rows(
+    staged: Staged, attributes: list[str], further: Sequence[str] = (), check_labels: bool = True
+) -> str:
     """A query for the usable rows, with the same columns whatever the file had."""
-    labels = [staged.columns.labels.get(name) for name in attributes]
-    kinds = (
-        ("label", "label", labels),
-        ("context", "", staged.columns.context),
-        ("user_label", "label", list(staged.columns.user_labels.values())),
-    )
-    texts = [
-        f", coalesce({'NULL' if at is None else f'{read}(text{at})'}, '') AS {kind}{number}"
-        for kind, read, columns in kinds
-        for number, at in enumerate(columns)
+    by_name = {
+        "labels": [staged.columns.labels.get(name) for name in attributes],
+        "context": staged.columns.context,
+        "user_labels": list(staged.columns.user_labels.values()),
+    }
+    own = _further(staged.columns)
+    columns = [
+        *(_filled(name, name) for name in ("ranking", "user", "position", "original_position")),
+        _filled("score", staged.score),
+        *(_filled(name, f'"{name}"' if name in own else "NULL") for name in further),
+        *(
+            f"coalesce({'NULL' if at is None else f'text{at}'}, '') AS {field}{number}"
+            for field, found in by_name.items()
+            for number, at in enumerate(found)
+        ),
     ]
-    texts += [
-        f", coalesce({n}, 'nan'::DOUBLE) AS {n}" for n in FEEDBACK if n in staged.columns.fields
-    ]
-    return f"""SELECT record, {staged.time} AS time, item, coalesce(ranking, '') AS ranking,
-        coalesce(user, '') AS user, coalesce(position, 0)::BIGINT AS position,
-        coalesce(original, 0)::BIGINT AS original, coalesce({staged.score}, 'nan'::DOUBLE) AS score
-        {"".join(texts)} FROM {staged.name}
+    return f"""SELECT record, {staged.time} AS time, item, {", ".join(columns)} FROM {staged.name}
         WHERE {_fault(staged, attributes if check_labels else [])} IS NULL"""
 
 
@@ -145,7 +158,7 @@ def bad_rows(
     database: Database, staged: Staged, attributes: list[str], examples: int
 ) -> tuple[Counter[Reason], list[str]]:
     """How many rows are bad, and the first few. A table with no other rows is an error."""
-    checks = faults(staged, attributes)
+    checks = _checks(staged, attributes)
     rows = f"(SELECT record, {_fault(staged, attributes)} AS fault FROM {staged.name})"
     counts = dict(database.sql.execute(f"SELECT fault, count(*) FROM {rows} GROUP BY 1").fetchall())
     good = counts.pop(None, 0)
@@ -168,7 +181,7 @@ def bad_rows(
 
 
 def _fault(staged: Staged, attributes: list[str]) -> str:
-    tests = (f"WHEN {check[0]} THEN {at}" for at, check in enumerate(faults(staged, attributes)))
+    tests = (f"WHEN {check[0]} THEN {at}" for at, check in enumerate(_checks(staged, attributes)))
     return f"CASE {' '.join(tests)} END"
 
 
@@ -177,7 +190,7 @@ def _check_counting(database: Database, name: str, table: Table, shift: int) -> 
         f"""SELECT count(*) FILTER (position = 0), count(*) FILTER (position = 1),
             min(record) FILTER (position = 0) FROM {name} WHERE NOT ragged"""
     )
-    if not shift and zeros and zeros * _ZERO_BASED >= ones:
+    if not shift and zeros and zeros * ONES_TO_A_ZERO >= ones:
         raise CountsFromZero(
             f"{table.places([record])[0]}: the position is 0. "
             "If positions count from 0, set `input.first_position: 0`."

@@ -4,13 +4,11 @@ import csv
 import io
 import re
 import shutil
-import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -20,91 +18,33 @@ from monitor.core.errors import InputError
 from monitor.core.files import no_room, opened, suffix
 from monitor.core.labels import normalise
 from monitor.sources.tables import cells
+from monitor.sources.tables.database import Database
 
 HEADER_ROWS = 50  # how far down a header may be
 
 _DELIMITERS = ",;\t|"
-_MEMORY = "700MB"  # DuckDB's share; it spills to the scratch folder beyond that
-
-
-class Database:
-    """A scratch database. Users' file and column names never appear in its SQL."""
-
-    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self.sql = connection
-        self._folder = folder
-        self._names = count()
-
-    def scratch_file(self) -> Path:
-        return self._folder / f"table-{next(self._names)}"
-
-    def one(self, query: str) -> tuple[Any, ...]:
-        return self.sql.execute(query).fetchall()[0]
-
-    @contextmanager
-    def reporting(self, progress: Callable[[float], None]) -> Iterator[None]:
-        """Report how far the queries within have come, from another thread."""
-        ended = threading.Event()
-
-        def watch() -> None:
-            done = 0.0
-            while not ended.wait(0.2):
-                done = max(done, min(self.sql.query_progress() / 100, 1))
-                progress(done)
-
-        progress(0)
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            watcher.join()
-        progress(1)
-
-
-@contextmanager
-def connect() -> Iterator[Database]:
-    with TemporaryDirectory(prefix="fairmon-") as folder:
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "memory_limit": _MEMORY,
-            "threads": 2,  # each one needs memory of its own to sort
-            "temp_directory": str(Path(folder, "spill")),
-        }
-        with duckdb.connect(config=config) as connection:
-            connection.execute(
-                "SET TimeZone = 'UTC'; SET enable_progress_bar = true; "
-                "SET enable_progress_bar_print = false"
-            )
-            cells.define(connection)
-            try:
-                yield Database(connection, Path(folder))
-            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-                raise no_room(error) from None
-            except RuntimeError as error:
-                if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C
-                    raise KeyboardInterrupt from None
-                raise
 
 
 @dataclass(frozen=True)
 class Table:
+    """A file's columns, and the SQL that reads them."""
+
     path: Path
-    names: list[str]  # in normal form; "" for a column that has none, or holds nested values
+    names: list[str]  # in normal form; "" for a column that has none
     texts: list[str]  # for each column, SQL that gives trimmed text, or NULL where it is empty
     rows: str  # a query, which also gives `record`, `ragged` and `unclosed`
     delimiter: str = ""  # none for Parquet
+    nested: frozenset[int] = frozenset()  # columns of lists or structs, whose text is JSON
 
-    def find(self, names: Sequence[str]) -> int | None:
-        """The column with the first of these names that the table has."""
+    def find(self, names: Sequence[str], nested: bool = False) -> int | None:
+        """The column with the first of these names. It holds single values, unless `nested`."""
+        own = [name * (nested or at not in self.nested) for at, name in enumerate(self.names)]
         for name in filter(None, map(normalise, names)):
-            if self.names.count(name) > 1:
+            if own.count(name) > 1:
                 raise InputError(f"{self.path}: two columns are named `{name}`. Rename one.")
-            if name in self.names:
-                return self.names.index(name)
-        keys = list(map(loosely, self.names))
+            if name in own:
+                return own.index(name)
+        keys = list(map(loosely, own))
         return next((keys.index(k) for k in map(loosely, names) if k and k in keys), None)
 
     def text(self, column: int | None) -> str:
@@ -176,10 +116,11 @@ def _parquet(database: Database, path: Path, source: str) -> Table:
     aliases = ", ".join(f"c{at}" for at in range(len(columns)))
     return Table(
         path,
-        ["" if re.search(r"^(STRUCT|MAP)|]$", c[1]) else normalise(c[0]) for c in columns],
+        [normalise(column[0]) for column in columns],
         [cells.as_text(f"c{at}", column[1]) for at, column in enumerate(columns)],
         f"""SELECT *, row_number() OVER () AS record, false AS ragged, false AS unclosed
             FROM {scan} AS file({aliases})""",
+        nested=frozenset(at for at, column in enumerate(columns) if cells.is_nested(column[1])),
     )
 
 

@@ -1,12 +1,17 @@
+import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.core import limits
-from monitor.core.fields import Wanted
+from monitor.core.errors import BadRecord
 from monitor.core.hashing import hash_texts
+from monitor.core.kinds import Wanted
 from monitor.formats.native.events import decode
+from monitor.formats.native.requests import decode_request
 from tests.making import T0, batch_of, encoded, event, measure
+from tests.sources.reading import plain
 
 GOOD = encoded([event("ab")])[0]
 
@@ -27,12 +32,12 @@ def with_item(item):
         (b"[]", "bad_field"),
         (b'{"time": 1}', "bad_field"),
         (b'{"time": 1, "items": [], "shown": -1}', "bad_field"),
-        (b'{"time": 1, "items": [], "context": 3}', "bad_field"),
+        (b'{"time": 1, "items": [], "user": "u-7"}', "bad_field"),
         (b'{"time": "soon", "items": []}', "bad_time"),
         (b'{"time": -5, "items": []}', "bad_time"),
         (b'{"time": 1e300, "items": []}', "bad_time"),
         (with_item(b'{"score": 1}'), "bad_field"),
-        (with_item(b'{"id": 1, "score": "high"}'), "bad_field"),
+        (with_item(b'{"id": 1.5}'), "bad_field"),
         (with_item(b'{"id": 1, "original_position": 0}'), "bad_field"),
         (with_item(b'{"id": 1, "groups": {"g": ["a"]}}'), "bad_label"),
         (with_item(b'{"id": 1, "groups": {"g": {"a": 0.9, "b": 0.9}}}'), "bad_label"),
@@ -110,3 +115,57 @@ def test_hashes_never_change():
 def test_spellings_of_a_label_are_one_group():
     got = measure([event(["Féminin", "féminin ", "FE\u0301MININ", "m", " ", None])])
     assert {r.group for r in got.all if r.metric == "exposure_share"} == {"féminin", "m"}
+
+
+ODD = JSON | st.sampled_from(["null", "NaN", "2", " 2", "2.0", "true", "", "1e3", 2.0, 10**30])
+ODD_EVENTS = st.fixed_dictionaries(
+    {
+        "time": st.just(T0),
+        "items": st.lists(
+            st.fixed_dictionaries(
+                {"id": st.just("a") | ODD},
+                optional=dict.fromkeys(
+                    ["score", "pinned", "click", "genres", "original_position"], ODD
+                ),
+            ),
+            max_size=2,
+        ),
+    },
+    optional=dict.fromkeys(["id", "query", "shown", "user", "context"], ODD),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(ODD_EVENTS | EVENTS)
+def test_the_quick_way_and_the_general_one_agree(event):
+    (record,), wanted = encoded([event]), Wanted(("s",), ("click", "genres"))
+    quick, general = (decode([each], wanted) for each in (record, msgspec.json.decode(record)))
+    assert [*quick.rejections, *quick.bad_fields] == [*general.rejections, *general.bad_fields]
+    assert list(plain(quick.batch)) == list(plain(general.batch))
+    for column in (lambda b: b.extra("click"), lambda b: b.extra("genres"), lambda b: b.pinned):
+        np.testing.assert_equal(column(quick.batch), column(general.batch))
+
+
+def test_feedback_is_a_type_of_its_own_and_records_keep_their_order():
+    click = {"time": T0, "ranking": 7, "feedback": [{"id": "a", "click": True, "position": 3}]}
+    odd = event("b", [None], time=T0 + 1, query={"text": "x"}, feedback="a list's own field")
+    records = encoded([event("a"), click, odd, event("c", time=T0 + 2)])
+    assert (decode(records).ignored, decode(records).feedback) == ([1], None)
+    decoded = decode(records, Wanted(extras=("click",)))
+    assert (decoded.records.tolist(), decoded.feedback.records.tolist()) == ([0, 2, 3], [1])
+    assert decoded.feedback.ranking.tolist() == hash_texts(["7"]).tolist()
+    assert decoded.feedback.entries.extra("position").tolist() == [3]
+    assert decoded.without_join().batch.shown.tolist() == [1, 0, 1, 1]
+
+
+def test_a_bad_label_of_an_attribute_that_nobody_reads_costs_nothing():
+    record = with_item(b'{"id": 1, "groups": {"g": "a", "tags": ["x", "y"]}}')
+    assert decode([record], Wanted(attributes=("g",))).batch.labels.values == [
+        (("g", (("a", 1),)),)
+    ]
+
+
+@pytest.mark.parametrize("field", ["score", "pinned"])
+def test_a_request_to_rerank_needs_its_scores_and_pins(field):
+    with pytest.raises(BadRecord, match=field):
+        decode_request(with_item(b'{"id": 1, "%s": "high"}' % field.encode()), Wanted())

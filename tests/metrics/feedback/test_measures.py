@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.formats.decoder import Decoder
+from monitor.formats.live import LiveDecoder
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.labels.labeller import Labeller
 from monitor.metrics.feedback.position_bias import attention_weights
@@ -22,7 +22,7 @@ RATINGS = [name for name in feedback.OPTIONS if name.endswith("_unfairness")]
 
 def live(events, **settings):
     engine = Engine(Settings(**settings))
-    decoded = Decoder(engine.settings, live=True).decode(encoded(events))
+    decoded = LiveDecoder(engine.settings).decode(encoded(events))
     assert not decoded.rejections
     return Readings(
         View(total(engine, decoded.batch).served, engine.labeller).readings(engine.measures)

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
 from monitor.formats.native.events import decode
@@ -38,10 +38,10 @@ def test_an_earlier_label_comes_from_the_event_or_the_catalogue():
     assert flows([told]) == flows([event("b-aab-")], catalog) == [0, 1 / 3, 1 / 4, 0]
 
 
-def test_a_bad_previous_label_rejects_its_event():
+def test_a_bad_previous_label_is_named():
     bad = event("ab")
     bad["items"][0]["previous_groups"] = {"g": ["a"]}
-    assert len(decode(encoded([bad]), wanted_fields(Settings(**ON))).rejections) == 1
+    assert len(decode(encoded([bad]), wanted_fields(Settings(**ON))).bad_fields) == 1
 
 
 def test_a_rule_fires_for_the_group_that_is_joined_across_a_restart():

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import monitor
-from monitor.core.batch import Coded
+from monitor.core.coded import Coded
 from monitor.labels.catalog import Catalog
 from tests.making import Run, event, measure, shared_data
 

@@ -120,7 +120,7 @@ def test_scores_order_lists_without_positions(tmp_path):
 
 
 def test_a_bad_row_costs_itself_alone(tmp_path):
-    rows = ["soon,r,a,2,1", "1,r,,2,1", "1,r,a,1.5,1", "1,r,a,2,high", "1,r,a", "1,r,a,2,1,x"]
+    rows = ["soon,r,a,2,1", "1,r,,2,1", "1,r,a,1.5,1", "1,r,a,x,1", "1,r,a", "1,r,a,2,1,x"]
     text = 'Title\ntime,ranking,item,position,score\n1,r,"a\nb",1,1\n\n{}\n1,r,z,9,1\n'
     log, (entry,) = table(tmp_path, text.format("\n".join([*rows, "1,,a,2,1", "1,r,a,-1,1"])))
     assert (entry["position"], log.rejected) == ([1, 9], {"bad_time": 1, "bad_field": 7})

@@ -1,0 +1,99 @@
+"""What decoding makes of a run of records: lists, feedback, and the faults that it found."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Hashes, Ints
+from monitor.core.batch import Batch
+from monitor.core.errors import Reason
+from monitor.core.labels import Label
+
+
+class Rejection(NamedTuple):
+    """A record that can't be used."""
+
+    record: int  # its index among the records decoded, or its line in a file
+    reason: Reason
+    detail: str
+
+
+class Rejected(NamedTuple):
+    """A rejection, with its place in Kafka."""
+
+    partition: str
+    offset: int
+    reason: str
+    detail: str
+
+
+class BadField(NamedTuple):
+    """An optional field that is unreadable, in a record that was accepted without it."""
+
+    record: int
+    field: str
+    detail: str
+
+
+class LabelEvent(NamedTuple):
+    """The labels that an item or a user has from some time on."""
+
+    of: Literal["item", "user"]
+    id: str
+    time: int
+    labels: dict[str, Label | None]  # None for a value that no group could have
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """Clicks and ratings that came in events of their own, apart from their lists."""
+
+    entries: Batch  # each event's items, with `shown` 0, so that they are never exposure
+    records: Ints  # the record that each event came from
+
+    @property
+    def ranking(self) -> Hashes:
+        """The id of the list that each event is about; 0 where it names none."""
+        return self.entries.id
+
+    def where(self, chosen: Bools) -> "Feedback":
+        events = np.flatnonzero(chosen)
+        return self if chosen.all() else Feedback(self.entries.take(events), self.records[events])
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Each record is a list, feedback, rejected or ignored."""
+
+    batch: Batch
+    records: Ints  # the record that each list came from
+    feedback: Feedback | None = None
+    rejections: Sequence[Rejection] = ()
+    ignored: Sequence[int] = ()  # sound records that no measure reads
+    bad_fields: Sequence[BadField] = ()
+    label_events: Sequence[LabelEvent] = ()
+    # What the format noticed, from which it can tell that the settings don't fit the log.
+    seen: Counter[Hashable] = field(default_factory=Counter)
+    duplicates: int = 0  # repeated rows that a table's reader has dropped
+    example_item: str | None = None  # one id as written, for messages about the catalogue
+    item_ids: Sequence[str] = ()  # if asked for, all of them, in any order
+
+    def with_lists(self, batch: Batch, records: Ints) -> "Decoded":
+        """Adds lists from other records of the same run, keeping the order of the records."""
+        if not len(batch):
+            return self
+        if not len(self.batch):
+            return replace(self, batch=batch, records=records)
+        records = np.append(self.records, records)
+        order = np.argsort(records)
+        batch = Batch.concat([self.batch, batch]).take(order)
+        return replace(self, batch=batch, records=records[order])
+
+    def without_join(self) -> "Decoded":
+        """Counts feedback at its own time and by its own labels, as lists that show nothing."""
+        if self.feedback is None:
+            return self
+        return replace(self, feedback=None).with_lists(self.feedback.entries, self.feedback.records)

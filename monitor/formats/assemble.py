@@ -1,0 +1,181 @@
+"""Checks events' values and builds a batch of them. Every format ends here."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from monitor.core import limits
+from monitor.core.arrays import Floats, Ints, kernel
+from monitor.core.batch import Batch, identify, offsets_of
+from monitor.core.coded import Coded
+from monitor.core.decoded import BadField, Decoded, Rejection
+from monitor.core.errors import BadRecord
+from monitor.core.fields import FIELDS, field_bits, fields_for
+from monitor.core.kinds import ByName, Wanted
+from monitor.core.labels import scalar_text
+from monitor.formats.events import Events, Fault
+from monitor.formats.native.writer import as_native
+
+_TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} items")
+
+
+def assemble(events: Events, wanted: Wanted, verbatim: bool = False) -> Decoded:
+    """An event with a bad essential field is rejected. A bad optional one is only left out.
+
+    `verbatim` also keeps the items' ids as written, and each list as a native event.
+    """
+    columns, faults = _read_fields(events, wanted)
+    position, rows = _positions(events, columns.get("position"), faults)
+    batch = _batch(events, columns, position, rows, wanted)
+    if verbatim:
+        batch = replace(batch, text=as_native(events, columns, rows))
+    decoded = _without_faults(events, batch, faults)
+    ids = events.values.get("item", [])
+    if not isinstance(ids, list):  # only their hashes are left
+        return decoded
+    return replace(
+        decoded,
+        example_item=next(map(scalar_text, filter(None, ids)), None),
+        item_ids=[i if type(i) is str else scalar_text(i) for i in ids] if verbatim else (),
+    )
+
+
+def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
+    """The same for feedback events, as lists that show nothing.
+
+    An entry's `position` is where its item was displayed, and is kept as `extra("position")`.
+    """
+    columns, faults = _read_fields(events, wanted)
+    columns["shown"] = np.zeros(len(events.lengths))
+    batch = _batch(events, columns, _counted(offsets_of(events.lengths)), None, wanted)
+    if "position" in columns:
+        batch = replace(batch, item_extras=batch.item_extras | {"position": columns["position"]})
+    return _without_faults(events, batch, faults)
+
+
+def _read_fields(events: Events, wanted: Wanted) -> tuple[dict[str, Any], list[Fault]]:
+    """The column of each field that the events have, and all that is wrong with them."""
+    too_long = np.flatnonzero(events.lengths > limits.LIST_ITEMS).tolist()
+    columns, faults = {}, [*events.faults, *(Fault(at, "item", _TOO_LONG) for at in too_long)]
+    for field in fields_for(wanted):
+        values = events.values.get(field.name)
+        if values is None and isinstance(field.kind, ByName):  # its blank depends on the settings
+            rows = int(events.lengths.sum()) if field.per_item else len(events.lengths)
+            values = Coded.constant(None, rows)
+        if values is not None:
+            columns[field.name], bad = field.kind.read(values, events.name(field.name), wanted)
+            if bad and field.per_item:
+                owned = zip(events.owners(list(bad)), bad.items(), strict=True)
+                faults += (Fault(event, field.name, error, row) for event, (row, error) in owned)
+            else:
+                faults += (Fault(event, field.name, error) for event, error in bad.items())
+    if events.identity is not None:
+        columns["identity"], bad = FIELDS["ranking"].kind.read(events.identity, "`id`", wanted)
+        faults += (Fault(at, "ranking", error) for at, error in bad.items())
+    return columns, faults
+
+
+def _positions(
+    events: Events, given: Floats | None, faults: list[Fault]
+) -> tuple[Ints, Ints | None]:
+    """Each item's position and, unless they rise already, the order that sorts each list."""
+    if given is None:
+        return _counted(offsets_of(events.lengths)), None
+    position, rows = np.nan_to_num(given).astype(np.int64), None
+    place = np.arange(len(events.lengths)).repeat(events.lengths) << 32 | position
+    if (place[1:] < place[:-1]).any():
+        rows = np.argsort(place, kind="stable")
+        place = place[rows]
+    problems = {
+        "is missing": place[place & 0xFFFFFFFF == 0],
+        "gives two items one position": place[1:][place[1:] == place[:-1]],
+    }
+    for words, found in problems.items():
+        error = BadRecord("bad_field", f"{events.name('position')} {words}")
+        faults += (Fault(at, "position", error) for at in (found >> 32).tolist())
+    return position, rows
+
+
+def _batch(
+    events: Events, columns: dict[str, Any], position: Ints, rows: Ints | None, wanted: Wanted
+) -> Batch:
+    lists, offsets = len(events.lengths), offsets_of(events.lengths)
+
+    def column(name: str) -> Any:
+        field = FIELDS[name]
+        if name not in columns:
+            return field.kind.missing(len(position) if field.per_item else lists)
+        if rows is None or not field.per_item:
+            return columns[name]
+        return columns[name].take(rows)
+
+    def whole_numbers(name: str, kind: type) -> Any:
+        if name not in columns:
+            return np.zeros(len(position), kind)
+        return np.nan_to_num(column(name)).astype(kind)
+
+    position = position if rows is None else position[rows]
+    time, ranking, user, item = map(column, ("time", "ranking", "user", "item"))
+    key, visitor = identify(time, columns.get("identity", ranking), user, item, offsets)
+    displayed = np.fmin(column("shown"), events.lengths).astype(np.int64)
+    shown = np.zeros(lists, np.int64)
+    shown[displayed > 0] = position[(offsets[:-1] + displayed - 1)[displayed > 0]]
+    extras = [FIELDS[name] for name in wanted.extras]
+    return Batch(
+        time=time,
+        id=ranking,
+        user=user,
+        query=column("query"),
+        key=key,
+        visitor=visitor,
+        shown=shown,
+        whole=np.ones(lists, np.bool_) if events.whole is None else events.whole,
+        bad_fields=np.zeros(lists, np.int64),
+        context=column("context"),
+        user_labels=column("user_labels"),
+        offsets=offsets,
+        item=item,
+        score=column("score"),
+        position=position,
+        original=whole_numbers("original_position", np.int64),
+        pinned=whole_numbers("pinned", np.bool_),
+        labels=column("labels"),
+        item_extras={each.name: column(each.name) for each in extras if each.per_item},
+        list_extras={each.name: column(each.name) for each in extras if not each.per_item},
+    )
+
+
+def _without_faults(events: Events, batch: Batch, faults: list[Fault]) -> Decoded:
+    """Drops the events that are rejected, and marks the bad fields of the rest."""
+    records = np.array(events.records, np.int64)
+    if not faults:
+        return Decoded(batch, records)
+    first = {(fault.event, fault.field): fault for fault in reversed(faults)}
+    rejected = {
+        fault.event: Rejection(events.record(fault), fault.error.reason, str(fault.error))
+        for fault in reversed(faults)
+        if FIELDS[fault.field].use == "essential"
+    }
+    bad_fields, bits = [], np.zeros(len(batch), np.int64)
+    for (event, field), fault in first.items():
+        if event not in rejected:
+            bits[event] |= field_bits([field])
+            bad_fields.append(BadField(events.record(fault), field, str(fault.error)))
+    kept = np.delete(np.arange(len(batch)), list(rejected))
+    return Decoded(
+        replace(batch, bad_fields=bits).take(kept),
+        records[kept],
+        rejections=sorted(rejected.values()),
+        bad_fields=sorted(bad_fields),
+    )
+
+
+@kernel
+def _counted(offsets: Ints) -> Ints:
+    """1, 2, 3... in each list."""
+    out = np.empty(offsets[-1], np.int64)
+    for index in range(len(offsets) - 1):
+        for step in range(offsets[index + 1] - offsets[index]):
+            out[np.uint64(offsets[index] + step)] = step + 1
+    return out

@@ -1,0 +1,102 @@
+"""Events as a format finds them: each field's values, not yet checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from monitor.core.arrays import Bools, Ints
+from monitor.core.batch import offsets_of
+from monitor.core.errors import BadRecord
+from monitor.core.fields import FIELDS
+from monitor.formats.paths import find, find_entries
+
+
+class Fault(NamedTuple):
+    """What is wrong with one field of one event."""
+
+    event: int
+    field: str
+    error: BadRecord
+    row: int | None = None  # of the item, if it is about one
+
+
+@dataclass
+class Events:
+    """A run of events by field. An item's field has the values of all the lists, end to end."""
+
+    records: Sequence[int]  # the record that each event came from
+    lengths: Ints  # its number of items
+    values: dict[str, Any]  # by the field's name, in a form that its kind reads
+    names: Mapping[str, str] = field(default_factory=dict)  # for messages; by default, the path
+    whole: Bools | None = None  # false for an impression that is known apart from its list
+    identity: list[Any] | None = None  # what tells duplicates, where the list's id doesn't
+    item_records: Ints | None = None  # where each item has a record of its own, as in a table
+    faults: list[Fault] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, events: Mapping[int, dict[str, Any]], names: Mapping[str, str]) -> Self:
+        """Takes a dict of values for each record, all with the same fields.
+
+        An item's field holds a list. `identity` may be among the fields.
+        """
+        rows = list(events.values())
+        lengths = np.array([len(row["item"]) for row in rows], np.int64)
+        values = {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+        identity = values.pop("identity", None)
+        for name in values:
+            if FIELDS[name].per_item:
+                values[name] = list(chain.from_iterable(values[name]))
+        return cls(list(events), lengths, values, names, identity=identity)
+
+    @classmethod
+    def at_paths(
+        cls,
+        records: Sequence[int],
+        parsed: list[Any],
+        paths: Mapping[str, str],
+        names: Mapping[str, str],
+    ) -> Self:
+        """Takes each field from its path in the parsed records."""
+        items = find_entries(paths["item"], parsed)
+        events = cls(records, items.lengths, {"item": items.values}, names, items.is_array)
+        for event in np.flatnonzero(~items.is_array & (items.lengths == 0)).tolist():
+            events.blame(event, "item", f"{events.name('item')} is missing")
+        for name, path in paths.items():
+            if not FIELDS[name].per_item:
+                events.values[name] = find(path, parsed)
+            elif name != "item":
+                events.values[name] = events.for_items(name, path, parsed, events.name(name))
+        return events
+
+    def name(self, field: str) -> str:
+        return self.names.get(field) or f"`{FIELDS[field].path}`"
+
+    def record(self, fault: Fault) -> int:
+        """The record that holds the bad value."""
+        if fault.row is None or self.item_records is None:
+            return self.records[fault.event]
+        return int(self.item_records[fault.row])
+
+    def blame(self, event: int, field: str, detail: str) -> None:
+        self.faults.append(Fault(event, field, BadRecord("bad_field", detail)))
+
+    def owners(self, rows: Sequence[int] | Ints) -> list[int]:
+        """The event that each of these items is in."""
+        found: list[int] = np.searchsorted(self.lengths.cumsum(), rows, "right").tolist()
+        return found
+
+    def for_items(self, field: str, path: str, parsed: list[Any], name: str) -> list[Any]:
+        """A value for each item. It is a fault if the path finds some, but not as many."""
+        found = find_entries(path, parsed)
+        if (found.lengths == self.lengths).all():
+            return found.values
+        values, starts = list[Any](), offsets_of(found.lengths).tolist()
+        for event, items in enumerate(self.lengths.tolist()):
+            own = found.values[starts[event] : starts[event + 1]]
+            values += own if len(own) == items else [None] * items
+            if len(own) not in (0, items):  # a warehouse writes an array that is null as []
+                self.blame(event, field, f"{name} finds {len(own)} values for {items} items")
+        return values

@@ -1,0 +1,159 @@
+"""Takes decoded records from any source, and makes a log of them."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from monitor.config.settings import Settings
+from monitor.core.batch import Batch
+from monitor.core.decoded import Decoded, Feedback
+from monitor.core.errors import Reason
+from monitor.core.files import Input
+from monitor.formats.format import Seen
+from monitor.labels.catalog import Catalog
+from monitor.labels.history import Histories
+from monitor.sources.item_names import ItemNames
+from monitor.sources.log import Log
+from monitor.sources.selection import Selection
+from monitor.sources.spool import Spool
+
+if TYPE_CHECKING:
+    from monitor.sources.joining import Joiner
+
+EXAMPLES = 5
+SAMPLE = 2000  # events
+
+Place = Callable[[int], str]  # says where a record is, for a message
+
+
+class Collector:
+    """Counts what became of the records, and writes their lists to a temporary file."""
+
+    def __init__(
+        self, selection: Selection, settings: Settings, keep: Collection[str], scratch: ExitStack
+    ) -> None:
+        """Its files close with `scratch`, until `finish` hands them to the log."""
+        self._selection, self._keep, self._scratch = selection, keep, scratch
+        self.verbatim = not {"names", "events", "sample"}.isdisjoint(keep)
+        self.lists = 0  # within the selected times
+        self.feedback_events = 0  # that name a ranking
+        self.span: tuple[int, int] | None = None  # of all the lists, selected or not
+        self.rejected: Counter[Reason] = Counter()
+        self.examples: list[str] = []
+        self.seen: Seen = Counter()
+        self._selected_span: tuple[int, int] | None = None
+        self._ignored = self._repeated_rows = 0
+        self._bad_fields: Counter[str] = Counter()
+        self._bad_field_examples: list[str] = []
+        self._example_item: str | None = None
+        self._sample: list[bytes] = []
+        self._stride, self._sampled = 1, 0
+        self._joiner: Joiner | None = None
+        self._histories = Histories.of(settings) if settings.input.format == "metarank" else None
+        self._spool = Spool(scratch.enter_context(TemporaryFile(prefix="fairmon-")))  # noqa: SIM115
+        self._names = ItemNames(scratch.enter_context(TemporaryFile(prefix="fairmon-")))  # noqa: SIM115
+
+    def add(self, decoded: Decoded, place: Place) -> None:
+        self._count(decoded, place)
+        if "names" in self._keep:
+            self._names.add(decoded.item_ids)
+        if self._histories:
+            for event in decoded.label_events:
+                self._histories.add(event)
+        if (texts := decoded.batch.text) is not None and "sample" in self._keep:
+            self._add_to_sample(texts.tolist())
+        self._add_lists(decoded.batch)
+        if feedback := decoded.feedback:
+            self._add_lists(feedback.where(feedback.ranking == 0).entries)  # it stands alone
+            self._add_feedback(feedback.where(feedback.ranking != 0))
+
+    def reject(self, counts: Counter[Reason], examples: list[str]) -> None:
+        self.rejected += counts
+        self.examples = (self.examples + examples)[:EXAMPLES]
+
+    def finish(
+        self,
+        inputs: list[Input],
+        checksums: dict[str, str],
+        users: Catalog | None,
+        rename: Callable[[str], str],
+    ) -> Log:
+        """`rename` gives copies of files their own names back, in a message."""
+        self._spool.flush()
+        lists = (batch for batch, _ in self._spool.merged())
+        start, end = self._selected_span or (0, 0)
+        return Log(
+            inputs=[replace(each, name=rename(each.name)) for each in inputs],
+            checksums={rename(name): digest for name, digest in checksums.items()},
+            start=start,
+            end=end,
+            accepted=self.lists,
+            duplicate=self._repeated_rows,
+            ignored=self._ignored,
+            rejected=self.rejected,
+            examples=list(map(rename, self.examples)),
+            bad_fields=self._bad_fields,
+            bad_field_examples=list(map(rename, self._bad_field_examples)),
+            feedback=self._joiner.match(lists) if self._joiner else {},
+            example_item=self._example_item,
+            sample=self._sample,
+            spool=self._spool,
+            names=self._names,
+            joiner=self._joiner,
+            histories=self._histories,
+            users=users,
+            scratch=self._scratch.pop_all(),
+        )
+
+    def _count(self, decoded: Decoded, place: Place) -> None:
+        first = decoded.rejections[: EXAMPLES - len(self.examples)]
+        self.reject(
+            Counter(rejection.reason for rejection in decoded.rejections),
+            [f"{place(rejection.record)}: {rejection.detail}" for rejection in first],
+        )
+        for bad in decoded.bad_fields:
+            if bad.field not in self._bad_fields:
+                self._bad_field_examples.append(f"{place(bad.record)}: {bad.detail}")
+            self._bad_fields[bad.field] += 1
+        self.seen.update(decoded.seen)
+        self._ignored += len(decoded.ignored)
+        self._repeated_rows += decoded.duplicates
+        self._example_item = self._example_item or decoded.example_item
+
+    def _add_to_sample(self, texts: list[bytes]) -> None:
+        """Keeps evenly spaced events, halving them whenever there are too many."""
+        self._sample += texts[-self._sampled % self._stride :: self._stride]
+        self._sampled += len(texts)
+        while len(self._sample) > SAMPLE:
+            self._sample, self._stride = self._sample[::2], 2 * self._stride
+
+    def _add_lists(self, batch: Batch) -> None:
+        if "events" not in self._keep:
+            batch = replace(batch, text=None)
+        self.span = _widened(self.span, batch)
+        if not (selected := self._selection.holds(batch.time)).all():
+            batch = batch.take(np.flatnonzero(selected))
+        self._selected_span = _widened(self._selected_span, batch)
+        self.lists += len(batch)
+        self._spool.add(batch)
+
+    def _add_feedback(self, feedback: Feedback) -> None:
+        if not len(feedback.entries):
+            return
+        if self._joiner is None:
+            from monitor.sources.joining import Joiner  # DuckDB takes a while to load
+            from monitor.sources.tables.database import connect
+
+            self._joiner = Joiner(self._scratch.enter_context(connect()))
+        self._joiner.add(feedback, self._selection.holds(feedback.entries.time))
+        self.feedback_events += len(feedback.entries)
+
+
+def _widened(span: tuple[int, int] | None, batch: Batch) -> tuple[int, int] | None:
+    times = [*(span or ()), *((int(batch.time.min()), int(batch.time.max())) if len(batch) else ())]
+    return (min(times), max(times)) if times else None
