@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -42,7 +43,7 @@ def test_a_topic_replays_as_its_file_does_with_no_group(broker, tmp_path):
     path = write(tmp_path, "log.jsonl", b"\n".join(values))
     span = ("--from", "2024-03-01T12:05:00Z", "--to", "2024-03-01T12:30:00Z", "--json")
     source = ("--topic", topic, "--kafka", broker.address)
-    done = fairmon("replay", *source, *span)
+    done = fairmon("replay", *source, *span, env=os.environ | {"FAIRMON_KAFKA__GROUP": topic})
     assert done.returncode == 0, done.stderr
     assert f"Reading topic {topic}" in done.stderr
     result, expected = json.loads(done.stdout), json.loads(fairmon("replay", path, *span).stdout)
@@ -52,7 +53,7 @@ def test_a_topic_replays_as_its_file_does_with_no_group(broker, tmp_path):
     assert result["events"] == {"accepted": 25, "rejected": 1, "duplicate": 1, "late": 0}
     assert json.loads(fairmon("backtest", *source, *span).stdout)["start"] == result["start"]
     with broker.admin() as admin:
-        assert not [g for g in admin.list_groups() if g["group_id"] == "fairmon"]
+        assert topic not in str(admin.list_groups())
 
 
 def test_timestamps_skip_only_what_cannot_be_in_range(broker):

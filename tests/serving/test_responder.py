@@ -5,19 +5,14 @@ import monitor
 from monitor.config.settings import Settings
 from monitor.rerank.algorithms import equity_of_attention
 from monitor.serving import responder as module
-from monitor.serving.responder import Control, Responder
-from tests.making import T0, encoded, event
-
-NOW = T0 * 10**6
-RULE = {"name": "attention", "metric": "amortized_unfairness", "above": 0.3, "rerank": True}
-SETTINGS = {"k": 1, "rules": [RULE], "rerank": {"mode": "enforce"}}
+from monitor.serving.responder import Responder
+from tests.making import encoded, event
+from tests.serving.asking import NOW, SETTINGS, engaged
 
 
 @pytest.fixture
 def responder():
-    made = Responder(Settings(**SETTINGS))
-    made.follow(Control("enforce", {"attention": [(None, ())]}), NOW)
-    return made
+    return engaged(Settings(**SETTINGS))
 
 
 def ask(responder, overdue=lambda: False, **fields):
@@ -55,7 +50,7 @@ def test_the_memory_of_retries_is_bounded(responder, monkeypatch):
 
 
 def test_the_library_object_is_engaged_by_hand():
-    reranker = monitor.Reranker(SETTINGS)
+    reranker = monitor.Reranker(SETTINGS | {"rerank": {"mode": "enforce"}})
     request = event("ab", np.ones(2, np.float32), np.arange(2).tolist())
     assert reranker.rerank(request).reason == "not_engaged"
     reranker.engage("attention")
