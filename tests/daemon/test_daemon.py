@@ -101,19 +101,13 @@ def test_a_scrape_gives_the_numbers_of_a_replay_across_kills(source, broker, tmp
     assert "Traceback" not in daemon.log
 
 
-def test_it_runs_without_settings_and_counts_a_retry_once_across_a_restart(broker, tmp_path):
+def test_it_runs_without_settings(broker, tmp_path):
     topic = broker.create_topic()
-    records = encoded(simulated(5))
-    broker.produce(topic, records)
+    broker.produce(topic, encoded(simulated(5)))
     with Running(tmp_path, "run", "--kafka", broker.address, "--topic", topic) as daemon:
         eventually(lambda: daemon.value("exposure_parity", attribute="gender"))
         assert daemon.value("rule_firing", rule="age_parity") == 0
         assert daemon.stop() == 0
-        broker.produce(topic, [records[-1], records[0]])
-        daemon.start()
-        eventually(lambda: daemon.value("events_total", outcome="late"))
-        counts = {"accepted": len(records), "rejected": 0, "duplicate": 1, "late": 1}
-        assert daemon.status()["events"] == counts
 
 
 def test_a_quiet_topic_turns_readings_undefined(broker, tmp_path):

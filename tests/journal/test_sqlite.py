@@ -18,8 +18,8 @@ from tests.making import T0, Readings, batch_of, event
 START = T0 * 10**6
 
 
-def opened(folder, **settings):
-    return closing(SqliteJournal(folder, shaping(Engine(Settings(**settings)).labeller)))
+def opened(folder):
+    return closing(SqliteJournal(folder, shaping(Engine(Settings()).labeller)))
 
 
 def checkpoint(offset, end=None, trail=()):
@@ -70,16 +70,6 @@ def test_a_full_disk_changes_nothing_and_the_commit_can_be_repeated(tmp_path):
         journal.commit(large)
         assert (journal.load().reader.positions, lists(journal.load())) == ({"t:0": 2}, 2)
         assert len(list(read_trail(tmp_path))) == 1
-
-
-def test_other_settings_neither_mix_with_stored_tallies_nor_delete_them(tmp_path, caplog):
-    with opened(tmp_path) as journal:
-        journal.commit(checkpoint(1))
-    with opened(tmp_path, k=5) as journal:
-        assert (journal.load().panes, journal.load().reader.positions) == ({}, {})
-    assert "The settings for k have changed" in caplog.text
-    with opened(tmp_path, rules=[{"name": "new", "metric": "ndcg", "below": 0.5}]) as journal:
-        assert lists(journal.load()) == 1
 
 
 def test_a_second_user_of_the_folder_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""Reading a KafkaSource until something comes true."""
+"""Reading a source until something comes true."""
 
 import time
 from collections import Counter, defaultdict
@@ -10,13 +10,24 @@ from monitor.kafka.poll import PartitionProgress
 from monitor.kafka.source import KafkaSource
 
 
-class Reader:
+def kafka_settings(address, topics, **settings):
+    settings = {"options": {"fetch_max_wait_ms": 20}} | settings
+    return KafkaSettings(bootstrap_servers=address, topics=topics, **settings)
+
+
+def read_kafka(address, topics, positions=None, **settings):
+    return Polling(KafkaSource(kafka_settings(address, topics, **settings), positions or {}))
+
+
+def numbered(start, stop):
+    return [b"value-%05d" % n for n in range(start, stop)]
+
+
+class Polling:
     """Polls a source, keeps what it gave, and checks what must hold of every poll."""
 
-    def __init__(self, address, topics, positions=None, **settings):
-        settings = {"options": {"fetch_max_wait_ms": 20}} | settings
-        settings = KafkaSettings(bootstrap_servers=address, topics=topics, **settings)
-        self.source = KafkaSource(settings, positions or {})
+    def __init__(self, source):
+        self.source = source
         self.values, self.offsets = defaultdict(list), defaultdict(list)
         self.lost = Counter()
         self.polls = []

@@ -12,7 +12,7 @@ from monitor.core.errors import InputError
 from monitor.kafka import clients
 from monitor.kafka.clients import connect
 from monitor.kafka.source import KafkaSource
-from tests.kafka.polling import Reader
+from tests.kafka.polling import read_kafka
 from tests.processes import Running, eventually, fairmon, write_settings
 
 
@@ -44,7 +44,7 @@ def test_each_way_to_sign_in_over_tls(java_broker, topic, way):
     how = (
         certified(java_broker, "client") if by_certificate else account(java_broker, mechanism=way)
     )
-    reader = Reader(topics=topic, **how)
+    reader = read_kafka(topics=topic, **how)
     with closing(reader.source):
         reader.reach(topic, 1)
     assert reader.values == {f"{topic}:0": [b"a"]}
@@ -73,7 +73,7 @@ def test_a_refusal_is_named_and_shows_no_secret(java_broker, topic, words, monke
     if "listener" in words or "match" in words:  # these are told only after the retries
         monkeypatch.setattr(clients, "PATIENCE", 0.4)
     caplog.set_level(logging.DEBUG)
-    reader = Reader(topics=topic, **REFUSALS[words](java_broker))
+    reader = read_kafka(topics=topic, **REFUSALS[words](java_broker))
     with closing(reader.source):
         problem = reader.meet(words).problem
     assert words in caplog.text

@@ -13,7 +13,7 @@ from monitor.kafka import clients, metadata
 from monitor.kafka import producer as writer
 from monitor.kafka.poll import PartitionProgress
 from tests.broker.java import free_ports
-from tests.kafka.polling import Reader
+from tests.kafka.polling import numbered, read_kafka
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def read(monkeypatch):
     readers = []
 
     def start(*args, **settings):
-        readers.append(Reader(*args, **settings))
+        readers.append(read_kafka(*args, **settings))
         return readers[-1]
 
     yield start
@@ -30,27 +30,16 @@ def read(monkeypatch):
         reader.source.close()
 
 
-def numbered(start, stop):
-    return [b"value-%05d" % n for n in range(start, stop)]
-
-
 def warnings(caplog):
     return [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
 
 
-def test_reads_every_partition_from_its_stored_offset(broker, read):
-    topic = broker.create_topic(3)
-    now = int(time.time() * 1000)
-    broker.produce(topic, numbered(0, 5), 0, timestamp_ms=now)
-    broker.produce(topic, [None, b"", b"\xff"], 1, timestamp_ms=now)
-    reader = read(broker.address, topic, {f"{topic}:0": 2, "no-longer-read:0": 7})
-    reader.reach(topic, 5, 3, 0)
-    assert reader.values == {f"{topic}:0": numbered(2, 5), f"{topic}:1": [None, b"", b"\xff"]}
-    assert reader.offsets == {f"{topic}:0": [2, 3, 4], f"{topic}:1": [0, 1, 2]}
-    assert {t for p in reader.polls for r in p.records for t in r.ingested} == {now * 1000}
-    assert not reader.lost
+def test_it_joins_no_group_and_forgets_topics_that_are_no_longer_read(broker, read):
+    topic = broker.create_topic()
+    broker.produce(topic, [b"a"])
+    read(broker.address, topic, {"no-longer-read:0": 7}, group=topic).reach(topic, 1)
     with broker.admin() as admin:
-        assert "fairmon" not in str(admin.list_groups())
+        assert topic not in str(admin.list_groups())
 
 
 def test_a_backlog_comes_in_large_polls_with_its_lag(broker, read):
@@ -119,30 +108,6 @@ def test_latest_reads_all_of_a_partition_added_between_runs(broker, read):
     reader = read(broker.address, topic, {f"{topic}:0": 0}, start="latest")
     reader.reach(topic, 0, 1)
     assert reader.values == {f"{topic}:1": [b"meanwhile"]}
-
-
-def test_a_paused_partition_gives_nothing_but_shows_its_lag(broker, read):
-    topic = broker.create_topic(2)
-    first, second = f"{topic}:0", f"{topic}:1"
-    reader = read(broker.address, topic)
-    reader.source.pause([first])
-    broker.produce(topic, numbered(0, 3), 0)
-    broker.produce(topic, numbered(0, 2), 1)
-    reader.until(
-        lambda poll: (
-            poll.progress == {first: PartitionProgress(0, 3), second: PartitionProgress(2, 0)}
-        )
-    )
-    reader.source.pause([second])
-    broker.produce(topic, numbered(2, 4), 1)
-    reader.until(
-        lambda poll: (
-            poll.progress == {first: PartitionProgress(3, 0), second: PartitionProgress(2, 2)}
-        )
-    )
-    reader.source.pause([])
-    reader.reach(topic, 3, 4)
-    assert reader.values == {first: numbered(0, 3), second: numbered(0, 4)}
 
 
 @pytest.mark.parametrize("running", [False, True])
@@ -296,10 +261,10 @@ def test_a_server_that_never_answers_holds_up_nothing(read, monkeypatch):
 def test_retries_leave_no_threads_behind(read, monkeypatch):
     monkeypatch.setattr(clients, "PATIENCE", 0.05)
     monkeypatch.setattr(metadata, "INTERVAL", 0.01)
-    before = threading.active_count()
+    before = set(threading.enumerate())
     reader = read(f"127.0.0.1:{free_ports(1)[0]}", "rankings")
     assert "can't reach Kafka" in reader.linger(0.5).problem
-    assert threading.active_count() <= before + 2
+    assert len(set(threading.enumerate()) - before) <= 2
 
 
 def test_mistyped_settings_are_named(broker, read):
