@@ -98,7 +98,7 @@ def _run(broker: Broker, topic: str, release: Callable[[], None], workers: int) 
         ]
         for process in processes:
             eventually(lambda each=process: each.fetch("/readyz")[0] == 200, _PATIENCE)
-        eventually(lambda: all(_share(each) == PARTITIONS // workers for each in others))
+        eventually(lambda: all(_assigned(each) == PARTITIONS // workers for each in others))
         time.sleep(3)  # the reranker's process loads its kernels meanwhile
         before = [_cpu(each.process.pid) for each in processes]
         release()
@@ -109,7 +109,7 @@ def _run(broker: Broker, topic: str, release: Callable[[], None], workers: int) 
         return [_cpu(each.process.pid) - was for each, was in zip(processes, before, strict=True)]
 
 
-def _share(worker: Running) -> int:
+def _assigned(worker: Running) -> int:
     return sum(sample.name == "fairmon_lag_records" for sample in worker.samples())
 
 

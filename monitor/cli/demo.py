@@ -1,3 +1,5 @@
+"""`fairmon demo`: prints the story of a simulated bias and its repair."""
+
 import logging
 import socket
 import time

@@ -1,3 +1,5 @@
+"""`fairmon mode`: switches a running daemon's reranker."""
+
 from typing import Annotated, Literal
 
 import typer

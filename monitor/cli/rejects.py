@@ -1,3 +1,5 @@
+"""`fairmon rejects`: lists the records that the daemon rejected."""
+
 import typer
 
 from monitor.cli.options import Config, Json, State

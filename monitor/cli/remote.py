@@ -1,4 +1,4 @@
-"""Commands to a running daemon."""
+"""Sends a command to a running daemon over HTTP."""
 
 import http.client
 from pathlib import Path

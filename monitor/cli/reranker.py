@@ -1,3 +1,5 @@
+"""`fairmon reranker`: runs a reranker replica."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""`fairmon reset`: resets a rule in a running daemon."""
+
 from typing import Annotated
 from urllib.parse import quote
 

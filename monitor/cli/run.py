@@ -1,3 +1,5 @@
+"""`fairmon run`: runs the daemon, a worker or an evaluator."""
+
 from typing import Annotated, Literal
 
 import typer

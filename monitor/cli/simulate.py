@@ -1,3 +1,5 @@
+"""`fairmon simulate`: writes simulated traffic to a file or a topic."""
+
 import gzip
 import sys
 import time

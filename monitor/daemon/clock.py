@@ -1,3 +1,5 @@
+"""The wall clock, which live processes pass to the parts that need the time."""
+
 import time
 
 

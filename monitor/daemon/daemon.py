@@ -123,7 +123,7 @@ class Daemon:
         self._record(engine.dropped, now)
 
     def _judge(self, now: int) -> Checkpoint | None:
-        """Move the engine on. Returns what the journal lacks, if anything."""
+        """Add what was read and close the windows that are due. Returns what is to be written."""
         engine, feed = self.engine, self._feed
         self._labels.relabel(engine.labeller)
         new = feed.take()

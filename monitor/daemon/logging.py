@@ -1,3 +1,5 @@
+"""Sends log lines to standard error, with times in UTC."""
+
 import logging
 import time
 

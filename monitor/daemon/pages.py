@@ -1,4 +1,4 @@
-"""Keeps the daemon's pages current."""
+"""Renders the status page, /v1/status and /metrics from the engine."""
 
 from monitor.engine.engine import ClosedWindow, Engine
 from monitor.engine.history import ReadingHistory, accumulate
@@ -11,6 +11,8 @@ _PLOTTED = 180  # windows
 
 
 class Pages:
+    """Keeps the recent readings that the pages plot, and the totals behind the counters."""
+
     def __init__(self, engine: Engine) -> None:
         self._history, self._totals = ReadingHistory(_PLOTTED), Tally()
         self._publisher, self._page = Publisher(engine.settings), StatusPage()

@@ -1,4 +1,4 @@
-"""How reading is going."""
+"""The state of reading, as the status page and the metrics show it."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from monitor.config.settings import Mode
 
 @dataclass(frozen=True)
 class PipelineStatus:
+    """Counts of records, lag and readiness, at one commit."""
+
     events: dict[str, int]
     rejected: dict[str, int]
     lost: int

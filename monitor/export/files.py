@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all."""
+"""Writes output files so that they appear whole or not at all."""
 
 import gzip
 from collections.abc import Iterator

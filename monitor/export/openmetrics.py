@@ -1,4 +1,4 @@
-"""History as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`."""
+"""Writes history as OpenMetrics, for `promtool tsdb create-blocks-from openmetrics`."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Samples in Prometheus's text format."""
+"""Renders samples in Prometheus's text format."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

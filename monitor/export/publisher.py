@@ -1,4 +1,4 @@
-"""Renders what the server hands out, so that serving it costs nothing."""
+"""Renders /metrics and /v1/status ahead of time, so that serving them costs nothing."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -16,7 +16,7 @@ from monitor.windows.tally import Tally
 
 
 class Publisher:
-    """A snapshot is rendered once, when it is new; the pipeline's few numbers every time."""
+    """Renders a snapshot once, when it is new, and the pipeline's few numbers every time."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

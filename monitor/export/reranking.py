@@ -1,4 +1,4 @@
-"""The rerankers' series."""
+"""Turns the rerankers' activity and the shadow readings into samples."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

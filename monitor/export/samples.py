@@ -1,4 +1,4 @@
-"""Snapshots as samples. A reading that is undefined has no series, never a 0 or a 1."""
+"""Turns snapshots into samples. An undefined reading has no series, never a 0 or a 1."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby

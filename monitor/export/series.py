@@ -16,6 +16,8 @@ Kind = Literal["gauge", "counter", "histogram"]
 
 @dataclass(frozen=True)
 class Series:
+    """The name, type, help text and labels of one Prometheus series."""
+
     name: str  # without the prefix, and without _total
     kind: Kind
     help: str

@@ -1,4 +1,4 @@
-"""Readings by window, as a table for other tools."""
+"""Writes each window's readings as CSV or Parquet, for other tools."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Panes as bytes."""
+"""Encodes panes as compressed MessagePack, and decodes them."""
 
 import msgspec
 import numpy as np

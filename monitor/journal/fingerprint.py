@@ -1,4 +1,4 @@
-"""Tells which settings gave stored tallies their meaning."""
+"""Hashes the settings that give tallies their meaning, so that unlike ones are never added."""
 
 import hashlib
 from typing import Any
@@ -9,7 +9,7 @@ from monitor.labels.labeller import Labeller
 
 
 def shaping(labeller: Labeller) -> dict[str, Any]:
-    """Tallies made under two different sets of these must never be added."""
+    """The settings that shape a tally. Its keys and values are part of the stored format."""
     settings = labeller.settings
     attributes = {}
     for name in labeller.declared:

@@ -46,6 +46,8 @@ class JournalError(Exception):
 
 
 class SqliteJournal:
+    """Loads and commits a daemon's state, under a lock on its folder."""
+
     def __init__(self, folder: Path, shape: dict[str, Any]) -> None:
         self._fingerprint, self._size = fingerprint(shape), shape["window"][0]
         self._path = folder / FILE

@@ -1,1 +1,1 @@
-"""Every use of kafka-python."""
+"""Reading from Kafka and writing to it. No other package imports kafka-python."""

@@ -17,6 +17,8 @@ from urllib.parse import urlsplit
 
 @dataclass(frozen=True)
 class Reply:
+    """The reranker's answer or, after any failure, the caller's own order with the reason."""
+
     event: dict[str, Any]  # in the order to serve, and ready to log
     reranked: bool
     reason: str
@@ -24,7 +26,7 @@ class Reply:
 
 
 class Client:
-    """May be shared by threads: each keeps a connection of its own."""
+    """Calls /v1/rerank within a deadline. Threads may share it, each with its own connection."""
 
     def __init__(self, url: str, timeout: float = 0.025, token: str | None = None) -> None:
         """`timeout` is in seconds, for the whole of a call."""

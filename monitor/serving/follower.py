@@ -38,7 +38,7 @@ class Follower:
                     f"The monitor engaged {unknown}, which these settings have no remedy for"
                 )
         except (OSError, ValueError, http.client.HTTPException, msgspec.DecodeError) as error:
-            complaint = f"The monitor can't be heard ({type(error).__name__}: {error})"
+            complaint = f"The monitor doesn't answer ({type(error).__name__}: {error})"
         if complaint != self._complaint:
             log.log(logging.WARNING if complaint else logging.INFO, complaint or "Following again")
         self._complaint = complaint

@@ -18,6 +18,8 @@ _REPEAT = 0.3  # the chance that a visitor asks for the same list again
 
 @dataclass(frozen=True)
 class Traffic:
+    """How much traffic to make, and when and how it is biased."""
+
     start: int
     seed: int = 0
     rate: float = 200  # lists a minute
@@ -42,7 +44,7 @@ class Traffic:
 
 
 class Marketplace:
-    """Sellers are 40% women, 55% men and 5% unknown, and equally good whatever they are."""
+    """Makes the events. Sellers are 40% women, 55% men and 5% unknown, and all equally good."""
 
     def __init__(self, traffic: Traffic) -> None:
         self._traffic = traffic
