@@ -15,7 +15,8 @@ from monitor.core.coded import Coded
 from monitor.core.hashing import hash_runs
 from monitor.engine.engine import Engine
 from monitor.metrics.view import View
-from monitor.offline.flip import Flip, served
+from monitor.offline.flip import Flip
+from monitor.offline.passes import served_rows
 from monitor.rules.rerankers import build_reranker
 
 SHARES = {"a": 0.4, "b": 0.25, "c": 0.15, "d": 0.1, "e": 0.1}
@@ -79,7 +80,8 @@ def finding(lists, accuracies=ACCURACIES, reference="candidates"):
     reranker.engaged = {"r": [("g", ())]}
     seen = (Flip("g", 1 - each, names, names).apply(true, engine.labeller) for each in accuracies)
     curves = {"ndkl": [], "exposure_parity": [], "ndcg": []}
-    for batch in (true, *(served(reranker, each, true) for each in seen)):
+    reranked = (true.reordered(served_rows(each, reranker.decide(each))) for each in seen)
+    for batch in (true, *reranked):
         for reading in View(engine.tallier.total(batch), engine.labeller).readings():
             curves.get(reading.metric, []).append(reading.value)
     return {name: (values[0], np.array(values[1:])) for name, values in curves.items()}

@@ -123,7 +123,7 @@ def _print_rules(out: Console, result: Replay) -> None:
             plain(f"{rule.metric} {rule.condition}"),
             str(fired),
             f"{result.judged[rule.name]:.0%}",
-            plain(state + (f": {rule.reason}" if rule.reason and state != "learning" else "")),
+            plain(state + (f": {rule.reason}" if rule.reason and rule.state != "learning" else "")),
         )
     out.print(rows)
     out.print(

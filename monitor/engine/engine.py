@@ -17,7 +17,7 @@ from monitor.metrics.sums import SHARED
 from monitor.metrics.view import View
 from monitor.rerank.rule import Engaged
 from monitor.rules.alerts import Alert, EngagementChange, RuleStatus
-from monitor.rules.evaluator import EvaluatorState, RuleEvaluator, endings
+from monitor.rules.evaluator import EvaluatorState, RuleEvaluator, end_rule
 from monitor.rules.judge import Step
 from monitor.rules.rule import Rule, configured_rules, default_rules
 from monitor.windows.tallier import Tallier
@@ -75,22 +75,22 @@ class Engine:
         self._began = state.began
         self._defaulted: list[str] = []
         for rule in rules:
-            self._watch(rule, state.rules.get(rule.name))
+            self._add_evaluator(rule, state.rules.get(rule.name))
         found = [] if settings.attributes else list(state.attributes)
         self.add_default_rules([*self.labeller.declared, *found], state.rules)
-        self.dropped: list[
-            Alert | EngagementChange
-        ] = []  # what stood under rules that have changed
-        for name, memory in state.rules.items():
+        self.dropped = list(self._ended(state))  # alerts and engagements of rules that changed
+
+    def _ended(self, state: EngineState) -> Iterator[Alert | EngagementChange]:
+        for name, stored in state.rules.items():
             evaluator = self.evaluators.get(name)
-            if not (evaluator and evaluator.restored and evaluator.rule.rerank):
-                self.dropped += endings(
-                    name, memory, state.end, not (evaluator and evaluator.restored)
-                )
+            if not (evaluator and evaluator.restored):
+                yield from end_rule(name, stored, state.end)
+            elif not evaluator.rule.rerank:
+                yield from end_rule(name, stored, state.end, alert=False)
 
     def state(self) -> EngineState:
-        memories = {name: evaluator.memory for name, evaluator in self.evaluators.items()}
-        return EngineState(self._began, self.window.end, memories, self._defaulted)
+        states = {name: evaluator.state for name, evaluator in self.evaluators.items()}
+        return EngineState(self._began, self.window.end, states, self._defaulted)
 
     def fork(self) -> "Engine":
         """An engine that goes on from here by itself."""
@@ -105,7 +105,9 @@ class Engine:
         """Close the panes that end by the watermark, and judge each window that results."""
         for pane, served, own in self._steps(watermark):
             self.add_default_rules(served.pane.attributes)
-            events = [e for w in self.evaluators.values() for e in w.advance(served, own, backlog)]
+            events = [
+                e for each in self.evaluators.values() for e in each.advance(served, own, backlog)
+            ]
             if not backlog:
                 self.go_live()
             yield ClosedWindow(served.end, pane, events)
@@ -134,7 +136,7 @@ class Engine:
     def reset(self, rule: str) -> list[Alert | EngagementChange]:
         """Forget a rule's baseline, alert and engagement."""
         old = self.evaluators[rule]
-        self._watch(old.rule, None)
+        self._add_evaluator(old.rule, None)
         attribute, current = old.rule.attribute, View(self.window.total.served, self.labeller)
         if attribute in self._defaulted and attribute not in current.attributes:
             self._defaulted.remove(attribute)  # its default rules come back if it does
@@ -143,12 +145,14 @@ class Engine:
                 for each in default_rules(attribute, self.measures)
             }
             gone[rule] = old
-            return [e for n, w in gone.items() for e in endings(n, w.memory, self.window.end)]
-        return endings(rule, old.memory, self.window.end)
+            return [e for n, each in gone.items() for e in end_rule(n, each.state, self.window.end)]
+        return end_rule(rule, old.state, self.window.end)
 
     def engaged(self) -> Engaged:
         return {
-            n: w.memory.live_engaged for n, w in self.evaluators.items() if w.memory.live_engaged
+            n: each.state.live_engaged
+            for n, each in self.evaluators.items()
+            if each.state.live_engaged
         }
 
     def snapshot(self) -> Snapshot:
@@ -177,17 +181,17 @@ class Engine:
                 own = Step(window.end, settings, full, *(View(t, self.labeller) for t in tallies))
             yield pane, served, own
 
-    def _watch(self, rule: Rule, memory: EvaluatorState | None) -> None:
+    def _add_evaluator(self, rule: Rule, state: EvaluatorState | None) -> None:
         self.evaluators[rule.name] = RuleEvaluator(
-            rule, self.labeller, lambda time: View(self.window.since(time), self.labeller), memory
+            rule, self.labeller, lambda time: View(self.window.since(time), self.labeller), state
         )
 
     def add_default_rules(
-        self, attributes: list[str], memories: Mapping[str, EvaluatorState] = {}
+        self, attributes: list[str], states: Mapping[str, EvaluatorState] = {}
     ) -> None:
         for attribute in attributes if self.settings.rules is None else ():
             room = attribute in self.labeller.declared or len(self._defaulted) < _MOST_DEFAULTED
             if room and attribute not in self._defaulted:
                 self._defaulted.append(attribute)
                 for rule in default_rules(attribute, self.measures):
-                    self._watch(rule, memories.get(rule.name))
+                    self._add_evaluator(rule, states.get(rule.name))

@@ -40,14 +40,14 @@ class ReadingHistory:
         firing = frozenset(
             (evaluator.rule.measure.name, attribute)
             for evaluator in engine.evaluators.values()
-            for attribute, _, _ in evaluator.memory.served.findings()
+            for attribute, _, _ in evaluator.state.served.findings()
         )
         self.moments.append(WindowReadings(end, served, own, firing))
 
 
-def accumulate(totals: Tally, engine: Engine, moved: ClosedWindow) -> None:
+def accumulate(totals: Tally, engine: Engine, closed: ClosedWindow) -> None:
     """Add a closed pane's sums. A group or slice that has left the window leaves these too."""
-    totals.add(Tally(moved.pane.served.tables))
+    totals.add(Tally(closed.pane.served.tables))
     current = engine.window.total.served.tables
     totals.tables = {
         key: table.arranged(table.names, current[key].groups)

@@ -1,6 +1,6 @@
 """What flipped labels do to each true group, with a reranker always on (Ghosh et al. 2022)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,17 +14,22 @@ from monitor.metrics.ndcg import NDCG
 from monitor.metrics.skew import SKEW
 from monitor.metrics.sums import SCORED_LISTS
 from monitor.metrics.view import View
-from monitor.offline.flip import Flip, served
-from monitor.offline.replay import Progress, checked_batches, quiet
-from monitor.rerank.reranker import OnlineReranker
-from monitor.rules.rerankers import build_reranker
+from monitor.offline.flip import Flip
+from monitor.offline.passes import (
+    LogTotal,
+    Progress,
+    always_on,
+    checked_batches,
+    quiet,
+    served_rows,
+    tracked_batches,
+)
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
-from monitor.windows.tally import Tally
 
 
-@dataclass
+@dataclass(frozen=True)
 class Effect:
     """One measure, by the true labels. None where it is undefined."""
 
@@ -34,11 +39,11 @@ class Effect:
     honest: float | None  # reranked on the true labels
     flipped: float | None  # reranked on the flipped ones
     # Its percent change from honest to flipped, less the least among the other groups.
-    effectiveness: float | None = None
-    reason: str | None = None
+    effectiveness: float | None
+    reason: str | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Attack:
     flip: Flip
     algorithm: str
@@ -61,21 +66,19 @@ def attack(
     progress: Progress = quiet,
 ) -> Attack:
     engine = Engine(settings, read_catalog(settings))
-    labeller, tallies = engine.labeller, [Tally(), Tally(), Tally()]
     with read_logs(selection, settings, progress) as log:
-        for batch in checked_batches(log, labeller.catalog, progress):
-            tallies[0].add(Tally(engine.tallier.total(batch).tables))
-        flip = _flip(plan, View(tallies[0], labeller), settings)
-        honest, fooled = (_reranker(engine, flip.attribute) for _ in range(2))
-        done = 0
-        for batch in log.batches():
-            seen = ((honest, batch), (fooled, flip.apply(batch, labeller)))
-            for tally, (reranker, lists) in zip(tallies[1:], seen, strict=True):
-                tally.add(Tally(engine.tallier.total(served(reranker, lists, batch)).tables))
-            done += len(batch)
-            progress("Reranking", min(1.0, done / log.accepted))
-    algorithm = honest.rules[0].algorithm
-    return Attack(flip, algorithm.name, _effects([View(t, labeller) for t in tallies], flip))
+        batches = checked_batches(log, engine.labeller.catalog, progress)
+        recorded = LogTotal(engine, batches, by_item=False).view()
+        flip = _flip(plan, recorded, settings)
+        rule = _rule(engine, flip.attribute)
+        rerankers = [always_on(engine, rule, flip.attribute) for _ in range(2)]
+        totals = [LogTotal(engine, by_item=False) for _ in rerankers]
+        for batch in tracked_batches(log, "Reranking", progress):
+            seen = (batch, flip.apply(batch, engine.labeller))
+            for reranker, lists, total in zip(rerankers, seen, totals, strict=True):
+                total.add(batch.reordered(served_rows(batch, reranker.decide(lists))))
+    effects = _effects([recorded, *(total.view() for total in totals)], flip.attribute)
+    return Attack(flip, rerankers[0].rules[0].algorithm.name, list(effects))
 
 
 def _flip(plan: FlipOptions, recorded: View, settings: Settings) -> Flip:
@@ -99,36 +102,33 @@ def _flip(plan: FlipOptions, recorded: View, settings: Settings) -> Flip:
     return Flip(names[wanted], plan.share, sources, targets, plan.seed)
 
 
-def _reranker(engine: Engine, attribute: str) -> OnlineReranker:
-    """That of the first rule to rerank by the attribute's groups, or else the one for parity."""
-    rules = (
-        rule.settings
-        for rule in (evaluator.rule for evaluator in engine.evaluators.values())
-        if rule.rerank and rule.rerank.algorithm.by_group and rule.attribute in (None, attribute)
-    )
-    parity = RuleSettings(name="parity", metric=EXPOSURE_PARITY.name, below=0.8, rerank=Remedy())
-    rule = next(rules, parity).model_copy(update={"slice": {}})
-    settings = engine.settings.model_copy(update={"rules": [rule]})
-    reranker = build_reranker(settings, engine.labeller.catalog)
-    reranker.engaged = {rule.name: [(attribute, ())]}
-    return reranker
+def _rule(engine: Engine, attribute: str) -> RuleSettings:
+    """The first rule that reranks by the attribute's groups, or else one for parity."""
+    for rule in (evaluator.rule for evaluator in engine.evaluators.values()):
+        if rule.rerank and rule.rerank.algorithm.by_group and rule.attribute in (None, attribute):
+            return rule.settings
+    return RuleSettings(name="parity", metric=EXPOSURE_PARITY.name, below=0.8, rerank=Remedy())
 
 
-def _effects(views: list[View], flip: Flip) -> list[Effect]:
-    measures = (SKEW, EXPOSURE_RATIO, EXPOSURE_SHARE, NDCG)
-    effects = [
-        Effect(plain.metric, plain.group, plain.value, honest.value, flipped.value, None, why)
-        for plain, honest, flipped in zip(*(v.readings(measures, [()]) for v in views), strict=True)
-        if plain.attribute in (None, flip.attribute)
-        for why in [plain.reason or flipped.reason]
-    ]
-    for measure in measures:
-        changes = [
-            (each, 100 * (each.flipped / each.honest - 1))
-            for each in effects
-            if each.metric == measure.name and each.honest and each.flipped is not None
-        ]
-        for effect, change in changes:
-            others = [theirs for other, theirs in changes if other is not effect]
-            effect.effectiveness = change - min(others) if others else None
-    return effects
+def _effects(views: list[View], attribute: str) -> Iterator[Effect]:
+    """`views` has the lists as recorded, and reranked on the true and on the flipped labels."""
+    for measure in (SKEW, EXPOSURE_RATIO, EXPOSURE_SHARE, NDCG):
+        readings = zip(*(view.readings([measure], [()]) for view in views), strict=True)
+        rows = [row for row in readings if row[0].attribute in (None, attribute)]
+        changes = {
+            honest.group: 100 * (flipped.value / honest.value - 1)
+            for _, honest, flipped in rows
+            if honest.value and flipped.value is not None
+        }
+        for recorded, honest, flipped in rows:
+            own = changes.get(honest.group)
+            others = [change for group, change in changes.items() if group != honest.group]
+            yield Effect(
+                measure.name,
+                recorded.group,
+                recorded.value,
+                honest.value,
+                flipped.value,
+                own - min(others) if others and own is not None else None,
+                recorded.reason or flipped.reason,
+            )

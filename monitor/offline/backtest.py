@@ -1,12 +1,13 @@
 """How rules would have done on a log: as it is, and with a shift injected at several times."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from statistics import median
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
 from monitor.core.times import DAY, SECOND, format_time
@@ -15,19 +16,23 @@ from monitor.metrics.sums import EXPOSURE, WHOLE_LISTS
 from monitor.metrics.view import View
 from monitor.offline.baselines import learn_baselines
 from monitor.offline.injection import Injection
-from monitor.offline.replay import Progress, checked_batches
+from monitor.offline.passes import (
+    LogTotal,
+    Progress,
+    checked_batches,
+    quiet,
+)
 from monitor.rules.alerts import Alert
 from monitor.rules.rule import Rule
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
-from monitor.windows.tally import Tally
 
 _HORIZON = DAY  # how long a rule gets to find a shift, or three windows if that is longer
 
 
-@dataclass
+@dataclass(frozen=True)
 class InjectedShift:
     attribute: str
     group: str
@@ -35,20 +40,20 @@ class InjectedShift:
     shifted_share: float
 
 
-@dataclass
+@dataclass(frozen=True)
 class RuleResult:
     rule: str
-    alerts: int = 0
-    alerts_per_week: float = 0.0
-    firing_share: float = 0.0  # of the log's time
-    judged_share: float = 0.0  # of the windows
-    shift: InjectedShift | None = None
+    alerts: int
+    alerts_per_week: float
+    firing_share: float  # of the log's time
+    judged_share: float  # of the windows
+    shift: InjectedShift | None
     # One for each trial that began while the rule was quiet and able to judge; None if missed.
-    delays_seconds: list[float | None] = field(default_factory=list)
-    median_delay_seconds: float | None = None  # None unless most trials found the shift
+    delays_seconds: list[float | None]
+    median_delay_seconds: float | None  # None unless most trials found the shift
 
 
-@dataclass
+@dataclass(frozen=True)
 class Backtest:
     start: str
     end: str
@@ -70,34 +75,22 @@ def backtest(
     shift: float = 0.08,
     target: tuple[str, str] | None = None,
     trials: int = 5,
-    progress: Progress = lambda stage, fraction: None,
+    progress: Progress = quiet,
 ) -> Backtest:
     catalog = read_catalog(settings)
     engine = Engine(settings, catalog)
     learn_baselines(engine)
     with read_logs(selection, settings, progress) as log:
-        recorded = _overall(engine, checked_batches(log, catalog, progress))
+        recorded = LogTotal(engine, checked_batches(log, catalog, progress), by_item=False).view()
         engine.add_default_rules(recorded.attributes)
         rules = [evaluator.rule for evaluator in engine.evaluators.values()]
         targets = {rule.name: _target(rule, recorded, target) for rule in rules}
         shifts = {t: _calibrate(engine, log, recorded, t, shift) for t in {*targets.values()} if t}
-        results = {n: RuleResult(n, shift=shifts[t][1] if t else None) for n, t in targets.items()}
-        injections = {name: shifts[each][0] for name, each in targets.items() if each}
+        by_rule = {name: shifts[each] for name, each in targets.items() if each}
         times = _times(log, settings, rules, trials)
-        _run(engine, log, injections, times, results, progress)
-    for result in results.values():
-        delays = [float("inf") if delay is None else delay for delay in result.delays_seconds]
-        if delays and median(delays) < float("inf"):
-            result.median_delay_seconds = median(delays)
+        results = _run(engine, log, by_rule, times, progress)
     start, end, *injected = map(format_time, (log.start, log.end, *times))
-    return Backtest(start, end, injected, list(results.values()))
-
-
-def _overall(engine: Engine, batches: Iterator[Batch]) -> View:
-    overall = Tally()
-    for batch in batches:
-        overall.add(Tally(engine.tallier.total(batch).tables))
-    return View(overall, engine.labeller)
+    return Backtest(start, end, injected, results)
 
 
 def _shares(view: View, attribute: str) -> dict[str, float]:
@@ -131,7 +124,8 @@ def _calibrate(
     share = _shares(recorded, attribute)[group]
     if recorded.sums((), None).count(WHOLE_LISTS):
         batches = (Injection(*target).apply(batch, engine.labeller) for batch in log.batches())
-        most = share - _shares(_overall(engine, batches), attribute).get(group, 0.0)
+        shifted = LogTotal(engine, batches, by_item=False).view()
+        most = share - _shares(shifted, attribute).get(group, 0.0)
         shift = min(shift, most)
         visitors = shift / most if most > 0 else 0.0
     else:
@@ -155,11 +149,14 @@ def _times(log: Log, settings: Settings, rules: list[Rule], trials: int) -> list
 def _run(
     engine: Engine,
     log: Log,
-    injections: dict[str, Injection],
+    shifts: dict[str, tuple[Injection, InjectedShift]],
     times: list[int],
-    results: dict[str, RuleResult],
     progress: Progress,
-) -> None:
+) -> list[RuleResult]:
+    """Run the engine over the log. At each of the times, a fork of it gets the shifted lists."""
+    injections = {name: injection for name, (injection, _) in shifts.items()}
+    alerts, firing = Counter[str](), defaultdict[str, float](float)
+    delays = defaultdict[str, list[float | None]](list)
     step, upcoming, running = engine.window.step, list(times), list[_Trial]()
     horizon = max(_HORIZON, 3 * engine.window.size)
     span = log.end // step * step + step - log.start // step * step
@@ -168,24 +165,24 @@ def _run(
     def advance(watermark: int) -> None:
         nonlocal windows
         last = engine.window.end
-        for moved in engine.advance(watermark):
+        for closed in engine.advance(watermark):
             windows += 1
-            fired = _fired(moved.events)
+            fired = _fired(closed.events)
             for name, evaluator in engine.evaluators.items():
-                results[name].alerts += name in fired
-                if evaluator.memory.since is not None:
-                    results[name].firing_share += (moved.end - (last or moved.end - step)) / span
-            last = moved.end
+                alerts[name] += name in fired
+                if evaluator.state.since is not None:
+                    firing[name] += (closed.end - (last or closed.end - step)) / span
+            last = closed.end
             for trial in running:
                 trial.waiting -= fired  # it would have fired anyway, so the trial shows nothing
-                for shifted in trial.engine.advance(moved.end):
+                for shifted in trial.engine.advance(closed.end):
                     for name in trial.waiting & _fired(shifted.events):
                         trial.waiting.remove(name)
-                        results[name].delays_seconds.append((shifted.end - trial.start) / SECOND)
-            for trial in [t for t in running if not t.waiting or moved.end >= t.start + horizon]:
+                        delays[name].append((shifted.end - trial.start) / SECOND)
+            for trial in [t for t in running if not t.waiting or closed.end >= t.start + horizon]:
                 running.remove(trial)
                 for name in trial.waiting:
-                    results[name].delays_seconds.append(None)
+                    delays[name].append(None)
 
     for batch in log.batches():
         for part in batch.by_time(step):
@@ -204,10 +201,26 @@ def _run(
     advance(log.end + step)
     for trial in running:
         for name in trial.waiting:
-            results[name].delays_seconds.append(None)
-    for name, result in results.items():
-        result.alerts_per_week = result.alerts * 7 * DAY / span
-        result.judged_share = engine.evaluators[name].judged / max(1, windows)
+            delays[name].append(None)
+    return [
+        RuleResult(
+            name,
+            alerts[name],
+            alerts[name] * 7 * DAY / span,
+            firing[name],
+            evaluator.judged / max(1, windows),
+            shifts[name][1] if name in shifts else None,
+            delays[name],
+            _median(delays[name]),
+        )
+        for name, evaluator in engine.evaluators.items()
+    ]
+
+
+def _median(delays: list[float | None]) -> float | None:
+    """A trial that missed the shift counts as the longest delay."""
+    middle = median([inf if delay is None else delay for delay in delays] or [inf])
+    return middle if middle < inf else None
 
 
 def _fired(events: Sequence[object]) -> set[str]:

@@ -1,6 +1,7 @@
 """Baselines from reference logs."""
 
 from monitor.engine.engine import Engine
+from monitor.offline.passes import quiet
 from monitor.sources.logs import read_logs
 
 
@@ -8,5 +9,5 @@ def learn_baselines(engine: Engine) -> None:
     """A rule that was restored, or has learned already, keeps the baseline that it has."""
     for name, evaluator in engine.evaluators.items():
         if (path := evaluator.rule.settings.baseline_log) and not evaluator.restored:
-            with read_logs([path], engine.settings, lambda stage, fraction: None) as reference:
+            with read_logs([path], engine.settings, quiet) as reference:
                 engine.learn(name, reference.batches())

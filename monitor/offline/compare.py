@@ -9,13 +9,11 @@ from monitor.core.errors import InputError
 from monitor.core.reading import slice_text
 from monitor.engine.engine import Engine
 from monitor.metrics.sums import LISTS
-from monitor.metrics.view import View
 from monitor.offline.comparison import Difference, Side, differences
-from monitor.offline.replay import Progress, checked_batches, quiet
+from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
-from monitor.windows.tally import Tally
 
 
 @dataclass
@@ -45,12 +43,9 @@ def compare(
     engine = Engine(settings, read_catalog(settings))
     views, rejected = [], 0
     for selection in logs:
-        total = Tally()
         with read_logs(selection, settings, progress) as log:
-            for batch in checked_batches(log, engine.labeller.catalog, progress):
-                total.add(engine.tallier.total(batch))
-                total.bound(settings.window.max_items)
-        views.append(View(total, engine.labeller))
+            batches = checked_batches(log, engine.labeller.catalog, progress)
+            views.append(LogTotal(engine, batches).view())
         rejected += log.rejected.total()
     sides: list[Side] = [(view, slice_) for view in views for slice_ in contexts or [()]]
     for view, slice_ in sides:

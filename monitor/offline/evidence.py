@@ -13,7 +13,8 @@ from monitor.engine.engine import ClosedWindow, Engine
 from monitor.engine.history import ReadingHistory
 from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
 from monitor.metrics.ndcg import NDCG
-from monitor.offline.replay import Progress, Replay
+from monitor.offline.passes import Progress, tracked_batches
+from monitor.offline.replay import Replay
 from monitor.offline.tradeoff import tradeoff
 from monitor.report.evidence import Evidence, Items, ItemShare
 from monitor.rules.alerts import Finding
@@ -36,23 +37,23 @@ class Recorder:
         self._due, self._last = 0, log.end
         self._standing: set[tuple[object, ...]] = set()
 
-    def follow(self, engine: Engine, moved: ClosedWindow) -> None:
+    def follow(self, engine: Engine, closed: ClosedWindow) -> None:
         if (
-            moved.end >= self._due
-            or moved.end > self._last
+            closed.end >= self._due
+            or closed.end > self._last
             or not engine.window.total.served.tables
         ):
             self.history.record(engine)
-            self._due = moved.end + self._every
+            self._due = closed.end + self._every
         standing = {
             (name, *cell, finding.direction): finding
             for name, evaluator in engine.evaluators.items()
-            for cell, finding in evaluator.memory.verdict.findings.items()
+            for cell, finding in evaluator.state.verdict.findings.items()
             if evaluator.rule.measure.name == EXPOSURE_SHARE.name
             and finding.start
             and not finding.slice
         }
-        time = format_time(moved.end)
+        time = format_time(closed.end)
         self.shifts += [(time, each) for key, each in standing.items() if key not in self._standing]
         self._standing = set(standing)
 
@@ -63,7 +64,7 @@ def gather(
     sums, sample, done = ItemSums(np.zeros((0, 3), np.int64)), list[Batch](), 0
     scored = 2 * next(r.n for r in result.overall if r.metric == NDCG.name) >= log.accepted
     stride = ceil(log.accepted / _SAMPLE)
-    for batch in log.batches():
+    for batch in tracked_batches(log, "Writing the report", progress):
         lists = Lists(batch, engine.settings.weighting)
         got, due = lists.attention, np.full(len(batch.item), 1 / _FIXED)  # so that it has a row
         if scored:
@@ -71,7 +72,7 @@ def gather(
         fixed = (np.rint(each * _FIXED).astype(np.int64) for each in (got, due))
         sums.add(np.column_stack([batch.item.view(np.int64), *fixed]))
         sample.append(batch.take(np.arange(-done % stride, len(batch), stride)))
-        progress("Writing the report", (done := done + len(batch)) / log.accepted)
+        done += len(batch)
     parities = [r for r in result.overall if r.metric == EXPOSURE_PARITY.name and not r.slice]
     worst = min(
         (r for r in parities if r.value is not None), key=lambda r: r.high or 0, default=None

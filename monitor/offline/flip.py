@@ -11,7 +11,6 @@ from monitor.core.hashing import hash_runs
 from monitor.core.labels import Labels, normalise
 from monitor.core.lists import Lists
 from monitor.labels.labeller import Labeller
-from monitor.rerank.reranker import OnlineReranker
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,3 @@ class Flip:
 
     def _relabelled(self, labels: Labels, group: str) -> Labels:
         return tuple(sorted({**dict(labels), normalise(self.attribute): ((group, 1.0),)}.items()))
-
-
-def served(reranker: OnlineReranker, seen: Batch, true: Batch) -> Batch:
-    """The true lists, in the order that the reranker gives to the lists as it sees them."""
-    rows = np.arange(len(true.item))
-    for start, decision in zip(true.offsets, reranker.decide(seen), strict=False):
-        if decision.order is not None:
-            rows[start : start + len(decision.order)] = start + decision.order
-    return true.reordered(rows)

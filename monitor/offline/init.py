@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -15,7 +15,7 @@ from monitor.core.labels import OTHER
 from monitor.core.times import DAY, HOUR, MINUTE
 from monitor.labels.catalog import Catalog, shares
 from monitor.labels.labeller import Labeller
-from monitor.offline.replay import Progress, checked_batches, quiet
+from monitor.offline.passes import Progress, checked_batches, quiet
 from monitor.offline.survey import LabelCounts, Survey, event_fields, quantile
 from monitor.offline.validate import matching_catalog
 from monitor.sources.labels.catalog import read_catalog
@@ -46,22 +46,36 @@ _LIST_IDS = ("request_id", "list_id", "search_id", "slate_id", "recommendation_i
 _CONTEXT = re.compile(r"surface|page|placement|device|platform|model.*|policy|variant|experiment")
 
 
-@dataclass
+# An attribute's groups with their shares, and its reference; None if there can be none.
+Attributes = dict[str, tuple[dict[str, float], str | None]]
+
+
+@dataclass(frozen=True)
+class WindowChoice:
+    """The depth of the top, and a window that holds enough lists."""
+
+    k: int
+    size: int
+    step: int
+    baseline: int
+    lists: int  # in a typical window
+    appearances: int  # of items in the top, in a typical window
+    enough: bool
+
+
+@dataclass(frozen=True)
 class Choice:
+    """What `fairmon init` found in a log, and the settings that it chose."""
+
     settings: Settings  # as given, with what had to be found out to read the log
+    name: str  # of the log's first input
     log: Log
     survey: Survey
-    k: int = 10
-    size: int = HOUR
-    step: int = MINUTE
-    baseline: int = 6 * HOUR
-    lists: int = 0  # in a typical window
-    enough: bool = True
-    listed: float = 0.0  # the share of the log's items that the catalogue has
-    # Each attribute's groups with their shares, and its reference; None if there can be none.
-    attributes: dict[str, tuple[dict[str, float], str | None]] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
-    slices: list[str] = field(default_factory=list)
+    listed: float  # the share of the log's items that the catalogue has
+    window: WindowChoice
+    attributes: Attributes
+    left_out: dict[str, str]  # attributes, with the reason
+    slices: list[str]
 
 
 def choose(
@@ -80,75 +94,79 @@ def choose(
     apart = {path.resolve() for path in known if path}
     logs = [path for path in selection.paths if path.resolve() not in apart] or selection.paths
     with on_disk(logs) as copies:
-        choice = _read(replace(selection, paths=copies.paths), settings, catalog, progress)
-        choice.log.inputs = [replace(e, name=copies.restore(e.name)) for e in choice.log.inputs]
+        copied = replace(selection, paths=copies.paths)
+        settings, log, survey = _read(copied, settings, catalog, progress)
+        name = copies.restore(log.inputs[0].name)
+    listed = 0.0
     if catalog:
-        choice.listed = float((catalog.rows(choice.survey.some_items) >= 0).mean())
-    elif found := matching_catalog(possible, choice.survey.some_items, settings):
-        path, catalog, choice.listed = found
-        choice.settings = choice.settings.model_copy(update={"catalog": CatalogSettings(path=path)})
-    context = _sort_columns(choice, catalog)
-    _choose_window(choice)
-    for name, values in sorted(context.items(), key=lambda entry: (len(entry[1]), entry[0])):
-        typical = median(values.values()) / sum(values.values()) * choice.lists
-        if 2 <= len(values) <= _SLICE_VALUES and typical >= _LISTS / 4:
-            choice.slices = [*choice.slices, name][:_SLICES]
-    return choice
+        listed = float((catalog.rows(survey.some_items) >= 0).mean())
+    elif found := matching_catalog(possible, survey.some_items, settings):
+        path, catalog, listed = found
+        settings = settings.model_copy(update={"catalog": CatalogSettings(path=path)})
+    attributes, left_out, context = _sort_columns(log, survey, catalog)
+    window = _choose_window(log, survey, attributes)
+    left_out |= _unaffordable(attributes, window)
+    attributes = {n: each for n, each in attributes.items() if n not in left_out}
+    slices = _choose_slices(context, window)
+    return Choice(settings, name, log, survey, listed, window, attributes, left_out, slices)
 
 
 def _read(
     selection: Selection, settings: Settings, catalog: Catalog | None, progress: Progress
-) -> Choice:
-    def attempt(**changes: object) -> Choice:
-        changed = settings.model_copy(update={"input": settings.input.model_copy(update=changes)})
+) -> tuple[Settings, Log, Survey]:
+    """Survey the log, under settings that allow for positions from 0 and a likely list id."""
+
+    def attempt(base: Settings, **changes: object) -> tuple[Settings, Log, Survey]:
+        changed = base.model_copy(update={"input": base.input.model_copy(update=changes)})
         # With a catalogue, a table's own columns wouldn't be looked at.
         alone = changed.model_copy(update={"catalog": None})
-        survey = Survey(Labeller(alone))
         with read_logs(selection, alone, progress, {"sample"}) as log:
-            for batch in checked_batches(log, catalog, progress):
-                survey.add(batch)
-        return Choice(changed, log, survey)
+            return changed, log, Survey(Labeller(alone), checked_batches(log, catalog, progress))
 
     try:
-        choice = attempt()
+        settings, log, survey = attempt(settings)
     except CountsFromZero:
-        choice = attempt(first_position=0)
-    settings = choice.settings
-    columns = {loosely(c) for each in choice.log.inputs for c in each.columns or ()}
-    for name in (n for n in _LIST_IDS if loosely(n) in columns and not choice.survey.whole):
+        settings, log, survey = attempt(settings, first_position=0)
+    columns = {loosely(c) for each in log.inputs for c in each.columns or ()}
+    for name in (n for n in _LIST_IDS if loosely(n) in columns and not survey.whole):
         with suppress(InputError):  # the name is a guess, which stands only if it costs no row
-            lists = attempt(fields=settings.input.fields.model_copy(update={"ranking": name}))
-            if lists.log.rejected == choice.log.rejected:
-                return lists
-    return choice
+            fields = settings.input.fields.model_copy(update={"ranking": name})
+            guessed, lists, surveyed = attempt(settings, fields=fields)
+            if lists.rejected == log.rejected:
+                return guessed, lists, surveyed
+    return settings, log, survey
 
 
-def _sort_columns(choice: Choice, catalog: Catalog | None) -> dict[str, dict[str, float]]:
-    """Find the attributes. Returns what describes a list and not its items, with its values."""
-    survey = choice.survey
+def _sort_columns(
+    log: Log, survey: Survey, catalog: Catalog | None
+) -> tuple[Attributes, dict[str, str], dict[str, dict[str, float]]]:
+    """The usable attributes; the others, with the reason; and the fields that describe a list
+    and not its items, with their values."""
+    attributes: Attributes = {}
+    left_out = {}
     context: dict[str, dict[str, float]] = {
-        name: dict(values) for name, values in event_fields(choice.log.sample)[1].items()
+        name: dict(values) for name, values in event_fields(log.sample)[1].items()
     }
     for name, column in catalog.columns.items() if catalog else ():
-        choice.attributes[name] = shares(column), "catalog"
+        attributes[name] = shares(column), "catalog"
     for name, groups in survey.attributes.items():
         total = sum(groups.items.values())
-        if name in choice.attributes or not total:
+        if name in attributes or not total:
             continue
-        if choice.log.sample or _of_the_item(groups):
+        if log.sample or _of_the_item(groups):
             reference = "candidates" if survey.whole == survey.lists else None
-            choice.attributes[name] = {g: n / total for g, n in groups.items.items()}, reference
+            attributes[name] = {g: n / total for g, n in groups.items.items()}, reference
         elif _of_the_list(groups) if survey.whole else _CONTEXT.fullmatch(name):
             context[name] = groups.items
         else:
-            choice.left_out[name] = "it changes from one row of an item to the next"
+            left_out[name] = "it changes from one row of an item to the next"
     items = len(catalog.items) if catalog else survey.items
-    for name, (found, _) in choice.attributes.items():
+    for name, (found, _) in attributes.items():
         if len(found) < 2:
-            choice.left_out[name] = "it has only one group"
+            left_out[name] = "it has only one group"
         elif OTHER in found or len(found) == items > _SLICE_VALUES:
-            choice.left_out[name] = "it has too many values to be groups"
-    return context
+            left_out[name] = "it has too many values to be groups"
+    return {n: each for n, each in attributes.items() if n not in left_out}, left_out, context
 
 
 def _of_the_item(groups: LabelCounts) -> bool:
@@ -161,28 +179,43 @@ def _of_the_list(groups: LabelCounts) -> bool:
     return bool(groups.by_list[False]) and not groups.by_list[True]
 
 
-def _choose_window(choice: Choice) -> None:
-    survey, log = choice.survey, choice.log
+def _choose_window(log: Log, survey: Survey, attributes: Attributes) -> WindowChoice:
     deepest = quantile(survey.shown, 0.99)
-    choice.k = max(1, min(deepest, max(10, min(100, deepest // 10)) if log.timeless else 10))
-    top = min(choice.k, quantile(survey.shown, 0.5), quantile(survey.lengths, 0.5)) or 1
-    sizes = {n: len(g) for n, (g, _) in choice.attributes.items() if n not in choice.left_out}
-    groups = max((count for count in sizes.values() if count <= _FEW_GROUPS), default=2)
+    k = max(1, min(deepest, max(10, min(100, deepest // 10)) if log.timeless else 10))
+    top = min(k, quantile(survey.shown, 0.5), quantile(survey.lengths, 0.5)) or 1
+    groups = max((len(g) for g, _ in attributes.values() if len(g) <= _FEW_GROUPS), default=2)
     wanted, span = max(_LISTS, _APPEARANCES * groups / top), log.end - log.start
     # A change rule needs time for its baseline, and time after it.
     fitting = [size for size in _STEPS if 3 * size <= span] or [min(_STEPS)]
     usual = [size for size in fitting if size >= HOUR] or fitting[-1:]
-    choice.size = next((s for s in usual if _typical(survey.minutes, s) >= wanted), usual[-1])
-    choice.step, choice.lists = _STEPS[choice.size], _typical(survey.minutes, choice.size)
-    choice.enough = choice.lists >= wanted
-    choice.baseline = max([choice.size, *(s for s in _STEPS if 3 * s <= span and s <= DAY)])
-    for at, name in enumerate(sorted(sizes, key=lambda name: sizes[name])):
-        expected = median(choice.attributes[name][0].values()) * choice.lists * top
-        if sizes[name] > _FEW_GROUPS and expected < _APPEARANCES:
-            choice.left_out[name] = f"most of its {sizes[name]} groups are too rare for this window"
+    size = next((s for s in usual if _typical(survey.minutes, s) >= wanted), usual[-1])
+    lists = _typical(survey.minutes, size)
+    baseline = max([size, *(s for s in _STEPS if 3 * s <= span and s <= DAY)])
+    return WindowChoice(k, size, _STEPS[size], baseline, lists, lists * top, lists >= wanted)
+
+
+def _unaffordable(attributes: Attributes, window: WindowChoice) -> dict[str, str]:
+    """The attributes whose groups are too rare, or that are too many, with the reason."""
+    left_out = {}
+    for at, (name, (groups, _)) in enumerate(
+        sorted(attributes.items(), key=lambda a: len(a[1][0]))
+    ):
+        expected = median(groups.values()) * window.appearances
+        if len(groups) > _FEW_GROUPS and expected < _APPEARANCES:
+            left_out[name] = f"most of its {len(groups)} groups are too rare for this window"
         elif at >= limits.ATTRIBUTES:
-            choice.left_out[name] = f"{limits.ATTRIBUTES} attributes with fewer groups came first"
-    choice.attributes = {n: a for n, a in choice.attributes.items() if n not in choice.left_out}
+            left_out[name] = f"{limits.ATTRIBUTES} attributes with fewer groups came first"
+    return left_out
+
+
+def _choose_slices(context: dict[str, dict[str, float]], window: WindowChoice) -> list[str]:
+    """The context fields with the fewest values, of those whose values get enough lists."""
+    slices = []
+    for name, values in sorted(context.items(), key=lambda entry: (len(entry[1]), entry[0])):
+        typical = median(values.values()) / sum(values.values()) * window.lists
+        if 2 <= len(values) <= _SLICE_VALUES and typical >= _LISTS / 4:
+            slices.append(name)
+    return slices[:_SLICES]
 
 
 def _typical(minutes: Counter[int], size: int) -> int:

@@ -35,7 +35,7 @@ def _text(text: str) -> str:
 def _opening(choice: Choice) -> Iterator[str]:
     log = choice.log
     more = f" and {len(log.inputs) - 1} more" if len(log.inputs) > 1 else ""
-    yield f"# Settings for {_text(Path(log.inputs[0].name).name)}{more}, written by `fairmon init`."
+    yield f"# Settings for {_text(Path(choice.name).name)}{more}, written by `fairmon init`."
     span = f" from {format_time(log.start)[:19]}Z to {format_time(log.end)[:19]}Z"
     span = ", with no times" if log.timeless else span
     yield f"# Events: {log.accepted:,}{span}. Rejected: {log.rejected.total():,}."
@@ -93,15 +93,19 @@ def _short(group: str) -> str:
 
 def _window(choice: Choice) -> Iterator[str]:
     yield "# How many positions from the top count as exposure."
-    yield f"k: {choice.k}"
+    yield f"k: {choice.window.k}"
     if choice.log.timeless:
         return
     yield ""
-    yield f"# Rules judge a moving window. A typical one holds {choice.lists:,} events."
-    if not choice.enough:
+    yield f"# Rules judge a moving window. A typical one holds {choice.window.lists:,} events."
+    if not choice.window.enough:
         yield "# That is few, so rules may be unable to decide. A longer log would help."
     kept = choice.settings.window.model_dump(exclude={"size", "step"}, exclude_defaults=True)
-    window = {"size": format_duration(choice.size), "step": format_duration(choice.step), **kept}
+    window = {
+        "size": format_duration(choice.window.size),
+        "step": format_duration(choice.window.step),
+        **kept,
+    }
     yield f"window: {{{', '.join(f'{key}: {value}' for key, value in window.items())}}}"
 
 
@@ -121,7 +125,7 @@ def _rules(choice: Choice) -> Iterator[str]:
         yield "# best-off gets, each against its due. A shift rule fires when a group's share of"
         yield "# exposure moves by 4 points from its level in the first `baseline` of traffic."
     yield "rules: []" if choice.log.timeless else "rules:"
-    shift = f"change: 0.04, baseline: {format_duration(choice.baseline)}"
+    shift = f"change: 0.04, baseline: {format_duration(choice.window.baseline)}"
     for name, (_, reference) in () if choice.log.timeless else choice.attributes.items():
         kinds = [("parity", EXPOSURE_PARITY.name, "below: 0.8")] if reference else []
         for kind, metric, limit in [*kinds, ("shift", EXPOSURE_SHARE.name, shift)]:

@@ -21,8 +21,9 @@ from monitor.export.samples import snapshot_samples
 from monitor.export.windows import Row, rows, table_writer
 from monitor.metrics.view import View
 from monitor.offline.evidence import Recorder, gather
+from monitor.offline.passes import Progress, quiet
 from monitor.offline.public import public_settings
-from monitor.offline.replay import Observer, Progress, Replay, quiet, replay_log
+from monitor.offline.replay import Observer, Replay, replay_log
 from monitor.report.audit import render_report
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
@@ -50,22 +51,22 @@ def replay_with(
 ) -> Replay:
     _check(selection, settings, outputs)
     catalog = read_catalog(settings)
-    engine, watching = Engine(settings, catalog), list(observers)
+    engine, all_observers = Engine(settings, catalog), list(observers)
     with ExitStack() as stack:  # files are opened first, so that a bad name fails at once
         if outputs.readings:
-            watching.append(by_window(stack.enter_context(table_writer(outputs.readings))))
+            all_observers.append(by_window(stack.enter_context(table_writer(outputs.readings))))
         if outputs.openmetrics:
             writer = backfill_writer(outputs.openmetrics, settings.window.step, outputs.job)
-            watching.append(_backfill(stack.enter_context(writer)))
+            all_observers.append(_backfill(stack.enter_context(writer)))
         served = stack.enter_context(text_file(outputs.reranked)) if outputs.reranked else None
         page = stack.enter_context(text_file(outputs.report)) if outputs.report else None
         keep = {"names": page and not outputs.public, "checksums": page, "events": served}
         log = read_logs(selection, settings, progress, keep={k for k, v in keep.items() if v})
         stack.enter_context(log)
         recorder = Recorder(log, settings)
-        watching += [recorder.follow] if page and not outputs.public else []
+        all_observers += [recorder.follow] if page and not outputs.public else []
         result = replay_log(
-            log, engine, progress, watching, _event_writer(served) if served else None
+            log, engine, progress, all_observers, _event_writer(served) if served else None
         )
         if page:
             shown = result
@@ -79,9 +80,9 @@ def replay_with(
 
 
 def by_window(write: Callable[[Iterable[Row]], None]) -> Observer:
-    def observe(engine: Engine, moved: ClosedWindow) -> None:
+    def observe(engine: Engine, closed: ClosedWindow) -> None:
         readings = View(engine.window.total.served, engine.labeller).readings(engine.measures)
-        write(rows(format_time(moved.end - engine.window.size), format_time(moved.end), readings))
+        write(rows(format_time(closed.end - engine.window.size), format_time(closed.end), readings))
 
     return observe
 
@@ -110,10 +111,10 @@ def _check(selection: Selection, settings: Settings, outputs: Outputs) -> None:
 def _backfill(write: Callable[[int, Iterable[Sample]], None]) -> Observer:
     totals = Tally()
 
-    def observe(engine: Engine, moved: ClosedWindow) -> None:
-        accumulate(totals, engine, moved)
+    def observe(engine: Engine, closed: ClosedWindow) -> None:
+        accumulate(totals, engine, closed)
         most = engine.settings.server.max_series
-        write(moved.end, snapshot_samples(engine.snapshot(), totals, most))
+        write(closed.end, snapshot_samples(engine.snapshot(), totals, most))
 
     return observe
 

@@ -1,34 +1,26 @@
 """Runs the engine over a log."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from monitor.config.settings import Settings
-from monitor.core.batch import Batch
-from monitor.core.errors import InputError, Reason
+from monitor.core.errors import Reason
 from monitor.core.reading import Reading
 from monitor.core.times import format_time
 from monitor.engine.engine import ClosedWindow, Engine
-from monitor.labels.catalog import Catalog
 from monitor.metrics.feedback.position_bias import attention_weights
-from monitor.metrics.view import View
 from monitor.offline.baselines import learn_baselines
+from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet
 from monitor.offline.what_if import WhatIf, WhatIfResult, Write
 from monitor.rules.alerts import Alert, RuleStatus
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
-from monitor.windows.tally import Tally
 
-Progress = Callable[[str, float], None]
 Observer = Callable[[Engine, ClosedWindow], None]  # called after each step of the window
-
-
-def quiet(stage: str, fraction: float) -> None:
-    """Progress that nobody watches."""
 
 
 @dataclass
@@ -74,20 +66,19 @@ def replay_log(
     learn_baselines(engine)
     reranks = any(evaluator.rule.rerank for evaluator in engine.evaluators.values())
     what_if = WhatIf(engine, write) if reranks else None
-    overall, alerts, windows = Tally(), list[Alert](), 0
+    overall, alerts, windows = LogTotal(engine), list[Alert](), 0
     batches = checked_batches(log, engine.labeller.catalog, progress)
     for watermark in engine.feed(what_if.queued(batches) if what_if else batches):
-        for moved in engine.advance(watermark):
+        for closed in engine.advance(watermark):
             windows += 1
-            overall.add(moved.pane.served)
-            overall.bound(engine.settings.window.max_items)
-            alerts += [event for event in moved.events if isinstance(event, Alert)]
+            overall.add_tally(closed.pane.served)
+            alerts += [event for event in closed.events if isinstance(event, Alert)]
             for observe in observers:
-                observe(engine, moved)
+                observe(engine, closed)
             if what_if:
-                what_if.follow(moved)
+                what_if.follow(closed)
     rejected = log.rejected.total()
-    readings = View(overall, engine.labeller).readings(engine.measures)
+    readings = overall.view().readings(engine.measures)
     weights = attention_weights(readings)
     return Replay(
         {"accepted": log.accepted, "rejected": rejected, "duplicate": log.duplicate, "late": 0}
@@ -106,19 +97,3 @@ def replay_log(
         dict(log.bad_fields),
         log.bad_field_examples,
     )
-
-
-def checked_batches(log: Log, catalog: Catalog | None, progress: Progress) -> Iterator[Batch]:
-    done, listed = 0, False
-    for batch in log.batches():
-        listed = listed or catalog is None or bool((catalog.rows(batch.item) >= 0).any())
-        yield batch
-        done += len(batch)
-        progress("Measuring", min(1.0, done / log.accepted))
-    progress("Measuring", 1.0)
-    if catalog and not listed:
-        raise InputError(
-            f"No item of the log is in the catalogue: the log has ids such as {log.example_item!r}"
-            f", and the catalogue such as {catalog.example_item!r}. Check catalog.id and, for a "
-            "table, input.fields.item."
-        )

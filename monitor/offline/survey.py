@@ -45,7 +45,7 @@ class LabelCounts:
 
 
 class Survey:
-    def __init__(self, labeller: Labeller) -> None:
+    def __init__(self, labeller: Labeller, batches: Iterable[Batch]) -> None:
         self._labeller = labeller
         self.lists = self.items = self.whole = self.scored = self.negative = self.listed = 0
         self.lengths: Counter[int] = Counter()  # lists, by their number of items
@@ -53,8 +53,10 @@ class Survey:
         self.minutes: Counter[int] = Counter()  # lists, by minute since the epoch
         self.attributes: dict[str, LabelCounts] = defaultdict(LabelCounts)
         self.some_items: Hashes = np.zeros(0, np.uint64)
+        for batch in batches:
+            self._add(batch)
 
-    def add(self, batch: Batch) -> None:
+    def _add(self, batch: Batch) -> None:
         lengths, catalog = np.diff(batch.offsets), self._labeller.catalog
         self.lists += len(batch)
         self.items += len(batch.item)

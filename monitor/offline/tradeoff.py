@@ -10,9 +10,9 @@ from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
 from monitor.metrics.exposure import EXPOSURE_PARITY
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
+from monitor.offline.passes import always_on, served_rows
 from monitor.report.evidence import Outcome, Tradeoff
 from monitor.rerank.rule import RerankRule
-from monitor.rules.rerankers import build_reranker
 
 FLOORS = (0.99, 0.98, 0.95, 0.9, 0.8)
 
@@ -26,22 +26,16 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
     if attribute:
         fitting = RuleSettings(name="r", metric=EXPOSURE_PARITY.name, below=1, rerank=Remedy())
     chosen = next((rule for rule in engine.settings.rules or () if rule.rerank), fitting)
+    assert chosen.rerank
     outcomes = []
     for floor in (None, *FLOORS):
-        assert chosen.rerank
         remedy = chosen.rerank.model_copy(update={"min_quality": floor or 0})
-        rules = [chosen.model_copy(update={"rerank": remedy, "slice": {}})]
-        settings = engine.settings.model_copy(update={"rules": rules})
-        reranker = build_reranker(settings, engine.labeller.catalog)
+        reranker = always_on(engine, chosen.model_copy(update={"rerank": remedy}), attribute)
         (rule,) = reranker.rules
-        subject = None if rule.goal.measure.per == "window" else rule.attribute or attribute
-        reranker.engaged = {rule.name: [(subject, ())]} if floor else {}
-        decisions, rows = reranker.decide(sample), np.arange(len(sample.item))
-        for start, decision in zip(sample.offsets, decisions, strict=False):
-            if decision.order is not None:
-                rows[start : start + len(decision.order)] = start + decision.order
+        ((subject, _),) = reranker.engaged[rule.name]
+        decisions = reranker.decide(sample, act=floor is not None)
         try:
-            value = _value(engine, rule, subject, sample.reordered(rows))
+            value = _value(engine, rule, subject, sample.reordered(served_rows(sample, decisions)))
         except Undefined as error:
             return str(error)
         outcomes.append(Outcome(floor, float(np.mean([each.quality for each in decisions])), value))

@@ -16,7 +16,8 @@ from monitor.core.times import format_time
 from monitor.engine.engine import ClosedWindow, Engine
 from monitor.labels.catalog import Catalog
 from monitor.metrics.measure import Measure
-from monitor.offline.replay import Progress, quiet, replay_log
+from monitor.offline.passes import Progress, quiet, tracked_batches
+from monitor.offline.replay import replay_log
 from monitor.offline.survey import Survey, event_fields, quantile
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.labels.nearby import possible_catalogs
@@ -81,17 +82,15 @@ def validate(
     catalog = read_catalog(settings)
     Engine(settings, catalog)  # refuses rules that could never work
     engine = Engine(_for_judging(settings) if judge else _for_measuring(settings), catalog)
-    survey, reasons = Survey(engine.labeller), defaultdict[str, Counter[str]](Counter)
+    reasons = defaultdict[str, Counter[str]](Counter)
 
-    def note_reasons(engine: Engine, moved: ClosedWindow) -> None:
+    def note_reasons(engine: Engine, closed: ClosedWindow) -> None:
         for name, evaluator in engine.evaluators.items():
-            if (verdict := evaluator.memory.verdict).blind or verdict.learning:
-                reasons[name][verdict.blind or _LEARNING] += 1
+            if (verdict := evaluator.state.verdict).unmeasurable or verdict.learning:
+                reasons[name][verdict.unmeasurable or _LEARNING] += 1
 
     with read_logs(selection, settings, progress, {"sample"}) as log:
-        for batch in log.batches():
-            survey.add(batch)
-            progress("Surveying", survey.lists / log.accepted)
+        survey = Survey(engine.labeller, tracked_batches(log, "Surveying", progress))
         result = replay_log(log, engine, progress, [note_reasons])
     fields, _ = event_fields(log.sample)
     possible = [] if catalog else possible_catalogs(selection.paths, settings)

@@ -13,10 +13,9 @@ from monitor.core.lists import Lists
 from monitor.core.own_order import own_order
 from monitor.core.reading import Reading
 from monitor.engine.engine import ClosedWindow, Engine
-from monitor.metrics.view import View
+from monitor.offline.passes import LogTotal, served_rows
 from monitor.rules.alerts import EngagementChange
 from monitor.rules.rerankers import build_reranker
-from monitor.windows.tally import Tally
 
 Write = Callable[[bytes, Ints], None]  # takes an event as recorded, and its items' new order
 
@@ -46,7 +45,7 @@ class WhatIf:
         self._engine, self._write = engine, write
         self._reranker = build_reranker(engine.settings, engine.labeller.catalog)
         self._waiting: deque[Batch] = deque()
-        self._served = Tally()
+        self._served = LogTotal(engine)
         self._engagements: list[Engagement] = []
         self._held_back: dict[str, str] = {}
         self._reranked, self._least, self._quality = 0, 1.0, 0.0
@@ -57,15 +56,15 @@ class WhatIf:
             self._waiting.extend(batch.by_time(self._engine.window.step))
             yield batch
 
-    def follow(self, moved: ClosedWindow) -> None:
+    def follow(self, closed: ClosedWindow) -> None:
         """Rerank the pane that has closed, as things stood before it, and then move on."""
-        while self._waiting and self._waiting[0].time[0] < moved.end:
+        while self._waiting and self._waiting[0].time[0] < closed.end:
             self._rerank(self._waiting.popleft())
         self._reranker.engaged = self._engine.engaged()
         self._held_back |= {
-            n: w.held_back for n, w in self._engine.evaluators.items() if w.held_back
+            name: each.held_back for name, each in self._engine.evaluators.items() if each.held_back
         }
-        for event in moved.events:
+        for event in closed.events:
             if isinstance(event, EngagementChange) and event.state == "engaged":
                 self._engagements.append(Engagement(event.rule, event.time))
             elif isinstance(event, EngagementChange):
@@ -77,7 +76,7 @@ class WhatIf:
             self._least,
             self._quality / self._reranked if self._reranked else 1.0,
             self._engagements,
-            View(self._served, self._engine.labeller).readings(
+            self._served.view().readings(
                 measure for measure in self._engine.measures if not measure.observed
             ),
             self._held_back,
@@ -85,19 +84,17 @@ class WhatIf:
 
     def _rerank(self, batch: Batch) -> None:
         batch, recorded = _incoming(Lists(batch, self._engine.settings.weighting))
-        rows = np.arange(len(batch.item))
-        for start, decision in zip(batch.offsets, self._reranker.decide(batch), strict=False):
+        decisions = self._reranker.decide(batch)
+        rows = served_rows(batch, decisions)
+        for decision in decisions:
             if decision.order is not None:
-                rows[start : start + len(decision.order)] = start + decision.order
                 self._reranked += 1
                 self._quality += decision.quality
                 self._least = min(self._least, decision.quality)
         if self._write and batch.text is not None:
             for text, (start, stop) in zip(batch.text, pairwise(batch.offsets), strict=True):
                 self._write(text, recorded[rows[start:stop]] - start)
-        served = replace(batch, original=batch.position).reordered(rows)
-        self._served.add(self._engine.tallier.total(served))
-        self._served.bound(self._engine.settings.window.max_items)
+        self._served.add(replace(batch, original=batch.position).reordered(rows))
 
 
 def _incoming(lists: Lists) -> tuple[Batch, Ints]:

@@ -1,7 +1,7 @@
 """All that a report shows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from monitor.config.settings import Settings
 from monitor.core.reading import Reading
@@ -20,7 +20,7 @@ class ItemShare:
 @dataclass(frozen=True)
 class Items:
     count: int
-    due_by: str  # "scores", "catalogue" or "log"
+    due_by: Literal["scores", "catalogue", "log"]
     top_tenth: float  # the share of attention on the tenth of the items that got most
     under: list[ItemShare]
     over: list[ItemShare]

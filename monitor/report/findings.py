@@ -98,11 +98,11 @@ def _rules(evidence: Evidence) -> Iterator[Sentences]:
     for rule in held:
         text = "The log ended before that had lasted long enough to raise an alert."
         yield "cant_measure", f"The rule “{rule}” was past its limit at the end.", text
-    blind = [f"“{r}”" for r, share in evidence.judged.items() if share < 0.5 and r not in fired]
-    if blind:
-        text = f"{', '.join(blind)} had too little data, or too short a history, in most windows."
+    seldom = [f"“{r}”" for r, share in evidence.judged.items() if share < 0.5 and r not in fired]
+    if seldom:
+        text = f"{', '.join(seldom)} had too little data, or too short a history, in most windows."
         yield "cant_measure", "Some rules could seldom judge.", text + " Their silence says little."
-    if not (fired or held) and len(blind) < total:
+    if not (fired or held) and len(seldom) < total:
         yield "ok", "No rule raised an alert.", "The rules are listed under Alerts."
 
 

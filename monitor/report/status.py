@@ -47,7 +47,7 @@ class StatusPage:
             snapshot=self._snapshot,
             pipeline=pipeline,
             firing=[rule for rule in rules if rule.state == "firing"],
-            blind=[rule for rule in rules if not rule.measurable],
+            unmeasurable=[rule for rule in rules if not rule.measurable],
             body=self._body,
         )
         return page.encode()

@@ -56,7 +56,7 @@ class _Accounts:
     lists: Lists
     items: ItemAccounts
     groups: dict[tuple[str, str | None], GroupAccounts]  # by rule and attribute
-    ledgers: list[ItemAccounts | GroupAccounts]  # those that some rule's algorithm reads
+    credited: list[ItemAccounts | GroupAccounts]  # those that some rule's algorithm reads
 
     def has_labels(self, engagement: _Engagement, index: int) -> bool:
         account = self.groups.get((engagement.rule.name, engagement.attribute))
@@ -108,18 +108,16 @@ class OnlineReranker:
             """Lists that pass through are credited together, before the next ledger is read."""
             nonlocal credited
             start, credited = credited, stop
-            for account in accounts.ledgers if stop > start else ():
+            for account in accounts.credited if stop > start else ():
                 account.credit(start, stop, served)
 
         try:
             if engaged:
-                engagements = [
-                    list(self._engagements(each, engaged)) for each in batch.context.values
-                ]
+                active = [list(self._engagements(each, engaged)) for each in batch.context.values]
                 for index, code in enumerate(batch.context.codes.tolist()):
-                    if engagements[code]:
+                    if active[code]:
                         credit(index)
-                        decisions[index] = self._decide(accounts, index, engagements[code], overdue)
+                        decisions[index] = self._decide(accounts, index, active[code], overdue)
                     if (order := decisions[index].order) is not None:
                         start = batch.offsets[index]
                         served[start : start + len(order)] = start + order
@@ -129,7 +127,8 @@ class OnlineReranker:
 
     def _accounts(self, lists: Lists, engaged: Engaged) -> _Accounts:
         items = ItemAccounts(self._item_ledger, self.settings, self._item_rules, lists)
-        accounts = _Accounts(lists, items, {}, [items] if self._item_rules else [])
+        groups: dict[tuple[str, str | None], GroupAccounts] = {}
+        credited: list[ItemAccounts | GroupAccounts] = [items] if self._item_rules else []
         for rule in self.rules:
             algorithm = rule.algorithm
             if not (algorithm.by_group and (algorithm.amortised or rule.name in engaged)):
@@ -141,9 +140,9 @@ class OnlineReranker:
                 account = GroupAccounts(
                     self._group_ledger, self.settings, rule, attribute, labelled, [*named]
                 )
-                accounts.groups[rule.name, attribute] = account
-                accounts.ledgers.extend([account] if algorithm.amortised else [])
-        return accounts
+                groups[rule.name, attribute] = account
+                credited.extend([account] if algorithm.amortised else [])
+        return _Accounts(lists, items, groups, credited)
 
     def _engagements(self, context: Context, engaged: Engaged) -> Iterator[_Engagement]:
         """In order of precedence: rules as in the settings, slices before all traffic, and then
@@ -159,7 +158,7 @@ class OnlineReranker:
         self,
         accounts: _Accounts,
         index: int,
-        engagements: list[_Engagement],
+        active: list[_Engagement],
         overdue: Callable[[], bool],
     ) -> Decision:
         """The first group rule gives each position to a group, and the first item rule to an item.
@@ -168,27 +167,23 @@ class OnlineReranker:
         """
         lists = accounts.lists
         if not lists.scored[index]:
-            return Decision("no_scores", rule=engagements[0].rule.name)
+            return Decision("no_scores", rule=active[0].rule.name)
         if not self._vetted:
-            first, engagements = (
-                engagements[0],
-                [each for each in engagements if not accounts.doubtful(each, index)],
-            )
-            if not engagements:
+            first = active[0]
+            active = [each for each in active if not accounts.doubtful(each, index)]
+            if not active:
                 return Decision("held_back", rule=first.rule.name)
-        for engagement in engagements:
+        for engagement in active:
             if engagement.rule.algorithm.by_item or accounts.has_labels(engagement, index):
                 break
             if decision := self._by_fields(lists, index, engagement, overdue):
                 return decision
-        by_item = next((each for each in engagements if each.rule.algorithm.by_item), None)
-        by_group = next((each for each in engagements if accounts.has_labels(each, index)), None)
-        acting = [each for each in engagements if each is by_item or each is by_group]
+        by_item = next((each for each in active if each.rule.algorithm.by_item), None)
+        by_group = next((each for each in active if accounts.has_labels(each, index)), None)
+        acting = [each for each in active if each is by_item or each is by_group]
         if not acting:
-            lack: Cause = (
-                "no_fields" if engagements[0].rule.algorithm.build_problem else "no_labels"
-            )
-            return Decision(lack, rule=engagements[0].rule.name)
+            lack: Cause = "no_fields" if active[0].rule.algorithm.build_problem else "no_labels"
+            return Decision(lack, rule=active[0].rule.name)
         name, floor = acting[0].rule.name, max(each.rule.min_quality for each in acting)
         problem = _problem(lists, index, (by_item or acting[0]).rule, floor)
         if by_item:

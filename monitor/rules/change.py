@@ -12,7 +12,15 @@ from monitor.metrics.estimate import ENOUGH_LISTS
 from monitor.metrics.sums import Sums
 from monitor.metrics.view import View
 from monitor.rules.alerts import Finding
-from monitor.rules.judge import FEW_LISTS, FORGET, Step, Verdict, blindness, survey, unjudged
+from monitor.rules.judge import (
+    FEW_LISTS,
+    FORGET,
+    Step,
+    Verdict,
+    read_cells,
+    unmeasured_slices,
+    why_unmeasurable,
+)
 from monitor.rules.rule import Cell, Rule
 
 
@@ -80,13 +88,13 @@ class ChangeJudge(Struct, tag=True):
             findings,
             learning=not any(settled),
             learned=learned,
-            blind=blindness(rule, step.window, measured, findings, reasons),
-            rare=unjudged(rule, step.window, measured),
+            unmeasurable=why_unmeasurable(rule, step.window, measured, findings, reasons),
+            rare=unmeasured_slices(rule, step.window, measured),
         )
 
     def _terms(self, rule: Rule, step: Step) -> list[tuple[Cell, ChangeState, Floats, Floats]]:
         terms = []
-        for cell, (x, y, _) in survey(rule, step.pane, self.tracks, partial(_split, rule), []):
+        for cell, (x, y, _) in read_cells(rule, step.pane, self.tracks, partial(_split, rule), []):
             if cell not in self.tracks:
                 self.tracks[cell] = ChangeState(Detector())
             if cell[2] is None or x.any():  # an absent group's share is read too, as 0
@@ -95,7 +103,9 @@ class ChangeJudge(Struct, tag=True):
         return terms
 
     def _measured(self, rule: Rule, window: View, reasons: list[str]) -> Iterable[Cell]:
-        for cell, (*_, lists) in survey(rule, window, self.tracks, partial(_split, rule), reasons):
+        for cell, (*_, lists) in read_cells(
+            rule, window, self.tracks, partial(_split, rule), reasons
+        ):
             if lists >= ENOUGH_LISTS:
                 yield cell
             else:

@@ -59,20 +59,24 @@ def fresh_state(rule: Rule) -> EvaluatorState:
     log = settings.baseline_log and settings.baseline_log.name
     subject = (measure.name, rule.attribute, settings.group, rule.slice, not settings.change, log)
     return EvaluatorState(
-        repr(subject), judge(), judge(), measure.name, Verdict(blind="no window has closed yet")
+        repr(subject),
+        judge(),
+        judge(),
+        measure.name,
+        Verdict(unmeasurable="no window has closed yet"),
     )
 
 
-def endings(
-    rule: str, memory: EvaluatorState, time: int | None, alert: bool = True
+def end_rule(
+    rule: str, state: EvaluatorState, time: int | None, alert: bool = True
 ) -> list[Alert | EngagementChange]:
     """End what a rule has standing, because it is reset or removed, or has lost its reranker."""
     events, when = list[Alert | EngagementChange](), format_time(time or 0)
-    if alert and memory.since is not None:
-        events.append(Alert(rule=rule, state="resolved", time=when, metric=memory.metric))
-    if memory.engaged:
+    if alert and state.since is not None:
+        events.append(Alert(rule=rule, state="resolved", time=when, metric=state.metric))
+    if state.engaged:
         events.append(EngagementChange(rule=rule, state="released", time=when))
-    memory.engaged = memory.live_engaged = []
+    state.engaged = state.live_engaged = []
     return events
 
 
@@ -82,43 +86,42 @@ class RuleEvaluator:
         rule: Rule,
         labeller: Labeller,
         since: Callable[[int], View],
-        memory: EvaluatorState | None = None,
+        state: EvaluatorState | None = None,
     ) -> None:
         """`since` gives the served traffic from a time on."""
         self.rule, self._since = rule, since
-        self.memory = fresh_state(rule)
-        self.restored = memory is not None and memory.subject == self.memory.subject
-        if memory and self.restored:
-            self.memory = memory
+        fresh = fresh_state(rule)
+        self.state = state if state and state.subject == fresh.subject else fresh
+        self.restored = self.state is state
         self.judged = 0  # windows in which it could decide
         self._labeller = labeller
         self.held_back: str | None = None
         self._vetted = False  # whether a window has been judged under these settings
         # The settings may have changed, so what needs an estimate waits for the next window.
-        self.memory.live_engaged = self._allowed(self.memory.live_engaged, None)
+        self.state.live_engaged = self._allowed(self.state.live_engaged, None)
 
     def learn(self, steps: Iterable[Step]) -> None:
         """Take the baseline from a reference log."""
-        memory, profile = self.memory, Profile()
+        state, profile = self.state, Profile()
         for step in steps:
-            memory.served.learn(self.rule, step)
-            memory.own.learn(self.rule, step)
+            state.served.learn(self.rule, step)
+            state.own.learn(self.rule, step)
             extend(profile, take_profile(self.rule, step.pane))
-        memory.earlier, self.restored = [(0, profile)], True
-        if not (memory.served.settle(self.rule) and memory.own.settle(self.rule)):
+        state.earlier, self.restored = [(0, profile)], True
+        if not (state.served.settle(self.rule) and state.own.settle(self.rule)):
             raise InputError(
                 f"The baseline_log of rule {self.rule.name!r} has too little usable traffic for "
                 f"{self.rule.measure.name}. Give it a longer log with the same labels."
             )
 
     def advance(self, served: Step, own: Step, backlog: bool) -> list[Alert | EngagementChange]:
-        memory, time = self.memory, format_time(served.end)
-        verdict = self.memory.verdict = memory.served.judge(self.rule, served)
-        self._remember(served)
-        self.judged += not (verdict.blind or verdict.learning)
+        state, time = self.state, format_time(served.end)
+        verdict = self.state.verdict = state.served.judge(self.rule, served)
+        self._keep_earlier(served)
+        self.judged += not (verdict.unmeasurable or verdict.learning)
         events: list[Alert | EngagementChange] = []
-        if bool(verdict.findings) != (memory.since is not None):
-            memory.since = served.end if verdict.findings else None
+        if bool(verdict.findings) != (state.since is not None):
+            state.since = served.end if verdict.findings else None
             alert = Alert(
                 rule=self.rule.name,
                 state="firing" if verdict.findings else "resolved",
@@ -136,23 +139,23 @@ class RuleEvaluator:
         return events
 
     def go_live(self) -> None:
-        memory = self.memory
-        memory.live_firing, memory.live_engaged = memory.since is not None, memory.engaged
+        state = self.state
+        state.live_firing, state.live_engaged = state.since is not None, state.engaged
         if not self._vetted:
-            memory.live_engaged = self._allowed(memory.engaged, None)
+            state.live_engaged = self._allowed(state.engaged, None)
 
     def _engage(self, served: Step, own: Step) -> Literal["engaged", "released"] | None:
-        memory, scope = self.memory, self.rule.slice or ()
+        state, scope = self.state, self.rule.slice or ()
         restored, listed = (step.window.sums(scope, None).count(LISTS) for step in (own, served))
         if 2 * restored < listed:
-            self.memory.holding = _NO_OWN_ORDER
-            findings = memory.own.findings()
+            self.state.holding = _NO_OWN_ORDER
+            findings = state.own.findings()
         else:
-            verdict = memory.own.judge(self.rule, own)
-            self.memory.holding, findings = verdict.blind, verdict.findings
+            verdict = state.own.judge(self.rule, own)
+            self.state.holding, findings = verdict.unmeasurable, verdict.findings
         called = list(dict.fromkeys(cell[:2] for cell in findings))
-        was, memory.engaged, self._vetted = memory.engaged, self._allowed(called, own.window), True
-        if bool(was) == bool(memory.engaged):
+        was, state.engaged, self._vetted = state.engaged, self._allowed(called, own.window), True
+        if bool(was) == bool(state.engaged):
             return None
         return "released" if was else "engaged"
 
@@ -164,8 +167,8 @@ class RuleEvaluator:
         self.held_back = next(filter(None, reasons.values()), None)
         return [scope for scope in scopes if not reasons[scope]]
 
-    def _remember(self, step: Step) -> None:
-        earlier, verdict = self.memory.earlier, self.memory.verdict
+    def _keep_earlier(self, step: Step) -> None:
+        earlier, verdict = self.state.earlier, self.state.verdict
         if self.rule.settings.change is not None:
             if not earlier:
                 earlier.append((0, {}))
@@ -176,7 +179,7 @@ class RuleEvaluator:
                     earlier[0][1],
                     {c: p for c, p in more.items() if {(c[0], c[2]), (c[0], None)} & learned},
                 )
-                kept = {(attribute, group) for attribute, _, group in self.memory.served.tracks}
+                kept = {(attribute, group) for attribute, _, group in self.state.served.tracks}
                 for cell in [c for c in earlier[0][1] if not {(c[0], c[2]), (c[0], None)} & kept]:
                     del earlier[0][1][cell]
         elif verdict.healthy:
@@ -184,22 +187,22 @@ class RuleEvaluator:
                 earlier.append((step.end, {}))
             elif step.end - earlier[-1][0] >= step.settings.size / 2:
                 profile = take_profile(self.rule, step.window)
-                self.memory.earlier = [*earlier[-3:], (step.end, profile)]
+                self.state.earlier = [*earlier[-3:], (step.end, profile)]
 
     def _findings(self) -> list[Finding]:
         """All traffic before slices, and those who lose before those who gain."""
         return sorted(
-            self.memory.verdict.findings.values(),
+            self.state.verdict.findings.values(),
             key=lambda each: (bool(each.slice), each.direction == "up", -each.size),
         )
 
     def _explain(self, window: View, size: int) -> Explanation | None:
-        findings, since = self._findings(), self.memory.since
+        findings, since = self._findings(), self.state.since
         if not findings or since is None:
             return None
-        if isinstance(self.memory.served, ChangeJudge) and findings[0].start:
+        if isinstance(self.state.served, ChangeJudge) and findings[0].start:
             window = self._since(parse_time(findings[0].start))
-        earlier = [each for each in self.memory.earlier if each[1]]
+        earlier = [each for each in self.state.earlier if each[1]]
         apart = [each for each in earlier if each[0] <= since - size] or earlier[:1]
         return explain(self.rule, findings, window, apart[-1][1] if apart else {})
 
@@ -210,21 +213,21 @@ class RuleEvaluator:
             return [Limit(rule.attribute, settings.group, slice_, settings.below, settings.above)]
         return [
             Limit(attribute, group, dict(at), level - settings.change, level + settings.change)
-            for (attribute, at, group), level in self.memory.served.baselines().items()
+            for (attribute, at, group), level in self.state.served.baselines().items()
         ]
 
     def status(self, window: View, size: int) -> RuleStatus:
-        rule, memory, verdict = self.rule, self.memory, self.memory.verdict
-        state: RuleState = "ok"
-        reason = verdict.blind
+        rule, state, verdict = self.rule, self.state, self.state.verdict
+        shown: RuleState = "ok"
+        reason = verdict.unmeasurable
         if verdict.findings:
-            state = "firing"
-        elif verdict.blind:
-            state = "cant_measure"
+            shown = "firing"
+        elif verdict.unmeasurable:
+            shown = "cant_measure"
         elif verdict.pending:
-            state = "pending"
+            shown = "pending"
         elif verdict.learning:
-            state = "learning"
+            shown = "learning"
             reason = (
                 "learning its baseline" if rule.settings.change else "the window isn't full yet"
             )
@@ -239,15 +242,15 @@ class RuleEvaluator:
             slice=None if rule.slice is None else dict(rule.slice),
             condition=rule.condition,
             limits=self._limits(),
-            state=state,
-            firing=memory.live_firing,
-            measurable=verdict.blind is None,
+            state=shown,
+            firing=state.live_firing,
+            measurable=verdict.unmeasurable is None,
             reason=reason,
-            since=None if memory.since is None else format_time(memory.since),
+            since=None if state.since is None else format_time(state.since),
             findings=self._findings(),
             explanation=self._explain(window, size),
             algorithm=rule.rerank.algorithm.name if rule.rerank else None,
-            engaged=bool(memory.live_engaged),
-            holding=self.memory.holding,
+            engaged=bool(state.live_engaged),
+            holding=self.state.holding,
             held_back=self.held_back,
         )

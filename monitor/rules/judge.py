@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from monitor.config.settings import WindowSettings
 from monitor.core.reading import slice_text
@@ -36,16 +36,18 @@ class Verdict(Struct):
     pending: bool = False  # past a limit, but not yet for the hold time
     learning: bool = False
     learned: set[Cell] = set()  # whose baselines have taken this step in
-    blind: str | None = None  # why the rule can't measure
+    unmeasurable: str | None = field(default=None, name="blind")  # why; stored as `blind`
     remark: str | None = None
     rare: set[str] = set()  # groups and slices that it could say little about
 
     @property
     def healthy(self) -> bool:
-        return not (self.findings or self.pending or self.learning or self.blind or self.remark)
+        return not (
+            self.findings or self.pending or self.learning or self.unmeasurable or self.remark
+        )
 
 
-def survey(
+def read_cells(
     rule: Rule,
     view: View,
     known: Iterable[Cell],
@@ -70,13 +72,13 @@ def survey(
                 yield (attribute, slice_, group), value
 
 
-def unjudged(rule: Rule, view: View, measured: set[Cell]) -> set[str]:
+def unmeasured_slices(rule: Rule, view: View, measured: set[Cell]) -> set[str]:
     """The watched slices in which nothing could be measured."""
     watched = set(view.slices[1:]) if rule.slice is None else set()
     return set(map(slice_text, watched - {slice_ for _, slice_, _ in measured}))
 
 
-def blindness(
+def why_unmeasurable(
     rule: Rule, view: View, measured: set[Cell], firing: Iterable[Cell], reasons: list[str]
 ) -> str | None:
     """Why the rule can't measure. A thin group or slice matters only if it is firing."""

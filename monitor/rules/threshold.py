@@ -9,7 +9,15 @@ from monitor.core.reading import slice_text
 from monitor.core.times import format_time
 from monitor.metrics.estimate import Estimate, Estimates, least_over_greatest
 from monitor.rules.alerts import Finding
-from monitor.rules.judge import FEW_LISTS, FORGET, Step, Verdict, blindness, survey, unjudged
+from monitor.rules.judge import (
+    FEW_LISTS,
+    FORGET,
+    Step,
+    Verdict,
+    read_cells,
+    unmeasured_slices,
+    why_unmeasurable,
+)
 from monitor.rules.rule import Cell, Rule
 
 # With every watched value exactly at its limit, a rule fires in at most 1 window's span in 100.
@@ -18,7 +26,6 @@ _ALPHA = 0.01
 # z^2 independent looks.
 _MOST_LOOKS = 20
 _HYSTERESIS = 0.02  # of the limit
-_CANT_TELL = "can't tell"
 
 
 class ThresholdState(Struct):
@@ -47,7 +54,7 @@ class ThresholdJudge(Struct, tag=True):
         return {cell: track.baseline for cell, track in self.tracks.items() if track.settled}
 
     def learn(self, rule: Rule, step: Step) -> None:
-        for cell, estimate in survey(rule, step.window, (), rule.measure.estimate, []):
+        for cell, estimate in read_cells(rule, step.window, (), rule.measure.estimate, []):
             if step.full:
                 _learn(self.tracks.setdefault(cell, ThresholdState()), estimate)
 
@@ -58,38 +65,45 @@ class ThresholdJudge(Struct, tag=True):
 
     def judge(self, rule: Rule, step: Step) -> Verdict:
         reasons: list[str] = []
-        estimates = dict(survey(rule, step.window, self.findings(), rule.measure.estimate, reasons))
+        estimates = dict(
+            read_cells(rule, step.window, self.findings(), rule.measure.estimate, reasons)
+        )
         if rule.bounded:
-            for cell, each in survey(rule, step.window, self.findings(), rule.bounded.estimate, []):
+            for cell, each in read_cells(
+                rule, step.window, self.findings(), rule.bounded.estimate, []
+            ):
                 if cell in estimates:
                     estimates[cell] = replace(estimates[cell], span=each.span)
-        verdict, measured, untold = Verdict(), set(), {}
+        measured, learned, rare = set[Cell](), set[Cell](), set[str]()
+        pending = learning = False
+        undecidable: dict[Cell, str] = {}  # the unknown labels could put these past a limit
+        remark = None
         waiting = not step.full and (rule.measure.full_windows or rule.settings.change is not None)
         alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS) / max(1, len(estimates))
         hold = ceil(rule.settings.hold / step.settings.step)
         for cell, estimate in estimates.items():
             track = self.tracks.setdefault(cell, ThresholdState())
-            track.seen = step.end
+            track.seen, main = step.end, cell[1] == (rule.slice or ())
             if waiting or (rule.settings.change is not None and not track.settled):
                 if not waiting:
                     _learn(track, estimate)
-                    verdict.learned.add(cell)
+                    learned.add(cell)
                     span = step.settings.size + (track.learned - 1) * step.settings.step
                     track.settled = track.learned > 0 and span >= rule.settings.baseline
-                verdict.learning |= cell[1] == (rule.slice or ())
+                learning |= main
                 reason = FEW_LISTS if estimate.few_lists else None
             else:
-                reason = _advance(rule, cell, track, estimate, alpha, hold, step.end)
-                verdict.pending |= track.streak > 0 and not track.finding
+                thin, straddling = _advance(rule, cell, track, estimate, alpha, hold, step.end)
+                reason = thin or straddling
+                pending |= track.streak > 0 and not track.finding
                 below, above = _limits(rule, track)
-                if reason and reason.startswith(_CANT_TELL):
-                    untold[cell] = reason
+                if straddling:
+                    undecidable[cell] = straddling
                 if not reason and not below <= estimate.net <= above:
-                    verdict.remark = "a value is past the limit, but chance could explain that"
-                if rare := [group for group, part in estimate.parts.items() if part.rare]:
-                    verdict.rare.update(rare if cell[1] == (rule.slice or ()) else ())
+                    remark = "a value is past the limit, but chance could explain that"
+                rare.update(group for group, part in estimate.parts.items() if main and part.rare)
             if reason:
-                reasons.insert(0 if cell[1] == (rule.slice or ()) else len(reasons), reason)
+                reasons.insert(0 if main else len(reasons), reason)
             else:
                 measured.add(cell)
         for cell, track in self.tracks.items():
@@ -99,13 +113,14 @@ class ThresholdJudge(Struct, tag=True):
             for c, t in self.tracks.items()
             if t.streak or t.finding or (t.learned and not 0 < t.seen < step.end - FORGET)
         }
-        verdict.findings = self.findings()
-        verdict.blind = blindness(rule, step.window, measured, verdict.findings, reasons)
-        verdict.rare |= unjudged(rule, step.window, measured)
+        findings = self.findings()
+        unmeasurable = why_unmeasurable(rule, step.window, measured, findings, reasons)
         # Unlike a thin cell, one that may be past the limit keeps the whole rule from being ok.
-        deciding = (untold[cell] for cell in verdict.findings or untold if cell in untold)
-        verdict.blind = next(deciding, verdict.blind)
-        return verdict
+        deciding = (undecidable[cell] for cell in findings or undecidable if cell in undecidable)
+        rare |= unmeasured_slices(rule, step.window, measured)
+        return Verdict(
+            findings, pending, learning, learned, next(deciding, unmeasurable), remark, rare
+        )
 
 
 def _learn(track: ThresholdState, estimate: Estimate) -> None:
@@ -129,15 +144,18 @@ def _advance(
     alpha: float,
     hold: int,
     end: int,
-) -> str | None:
-    """Move one cell on by a step. Returns why it can't be measured, if it can't."""
+) -> tuple[str | None, str | None]:
+    """Move one cell on by a step. If it can't be judged, returns why as one of two reasons: its
+    traffic is too thin, or the unknown labels could put it on either side of a limit."""
     below, above = _limits(rule, track)
     past = False
     if not estimate.few_lists and not below <= estimate.net <= above:
         low, high = estimate.bounds(alpha)
         past = high < below or low > above
-    firm = _firm(estimate, track.finding.group if track.finding else None)
-    reason = None if past else _doubt(rule, firm, above) or _straddle(cell, estimate, below, above)
+    common = _without_rare(estimate, track.finding.group if track.finding else None)
+    thin = None if past else _too_thin(rule, common, above)
+    straddling = None if past or thin else _straddle(cell, estimate, below, above)
+    reason = thin or straddling
     if track.finding is None:
         track.streak = track.streak + 1 if past else 0
         track.began = end if track.streak == 1 else track.began
@@ -148,17 +166,17 @@ def _advance(
         track.streak, track.finding = 0, _finding(rule, cell, track, estimate, alpha)
         track.worst = (min if track.finding.direction == "down" else max)(track.worst, estimate.net)
     else:
-        clear = firm is not None and not reason and _recovered(rule, track, firm)
+        clear = common is not None and not reason and _recovered(rule, track, common)
         track.streak = track.streak + 1 if clear else 0
         if not reason:
             low, high = estimate.interval()
             track.finding = structs.replace(track.finding, value=estimate.value, low=low, high=high)
         if clear and track.streak >= hold:
             track.streak, track.finding = 0, None
-    return reason
+    return thin, straddling
 
 
-def _firm(estimate: Estimate, needed: str | None) -> Estimate | None:
+def _without_rare(estimate: Estimate, needed: str | None) -> Estimate | None:
     """The estimate without its rare groups; None if that leaves too few, or not the needed one."""
     if not estimate.parts or estimate.few_lists:
         return estimate
@@ -168,12 +186,16 @@ def _firm(estimate: Estimate, needed: str | None) -> Estimate | None:
     return least_over_greatest(parts) if any(part.value for part in parts.values()) else None
 
 
-def _doubt(rule: Rule, firm: Estimate | None, above: float) -> str | None:
-    if firm is not None and firm.few_lists:
+def _too_thin(rule: Rule, common: Estimate | None, above: float) -> str | None:
+    if common is not None and common.few_lists:
         return FEW_LISTS
-    if firm is None or firm.rare:
+    if common is None or common.rare:
         return "a group is too rare in this window; a longer window would help"
-    if firm.noise is not None and above < inf and firm.noise + above >= (rule.measure.most or inf):
+    if (
+        common.noise is not None
+        and above < inf
+        and common.noise + above >= (rule.measure.most or inf)
+    ):
         return "traffic is so thin that chance alone would hide it; a longer window would help"
     return None
 
@@ -184,7 +206,7 @@ def _straddle(cell: Cell, estimate: Estimate, below: float, above: float) -> str
         return None
     subject = " in ".join(filter(None, (cell[2] or cell[0], slice_text(cell[1]))))
     return (
-        f"{_CANT_TELL}: the unknown labels could put {subject} anywhere from {least:.2f} to "
+        f"can't tell: the unknown labels could put {subject} anywhere from {least:.2f} to "
         f"{most:.2f}; label more items"
     )
 
@@ -215,7 +237,7 @@ def _finding(
     below, above = _limits(rule, track)
     down = estimate.net < below
     limit = below if down else above
-    changed = rule.settings.change is not None
+    is_change = rule.settings.change is not None
     low, high = estimate.interval()
     if parts := estimate.parts:
         group = min(parts, key=lambda name: parts[name].bounds(alpha)[1])
@@ -227,8 +249,8 @@ def _finding(
         low=low,
         high=high,
         direction="down" if down else "up",
-        size=abs(estimate.net - (track.baseline if changed else limit)),
+        size=abs(estimate.net - (track.baseline if is_change else limit)),
         limit=limit,
-        baseline=track.baseline if changed else None,
-        start=format_time(track.began) if changed else None,
+        baseline=track.baseline if is_change else None,
+        start=format_time(track.began) if is_change else None,
     )

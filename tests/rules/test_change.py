@@ -76,8 +76,8 @@ def test_memory_does_not_follow_uptime():
                 [*"ab" * 4, "a", f"day {day}" if rng.random() < 0.1 else "a"]
             ),
         )
-        memory = run.engine.evaluators["shift"].memory
-        sizes.append((len(memory.served.tracks), sum(len(each) for _, each in memory.earlier)))
+        state = run.engine.evaluators["shift"].state
+        sizes.append((len(state.served.tracks), sum(len(each) for _, each in state.earlier)))
     assert sizes[-1] == sizes[50]
 
 

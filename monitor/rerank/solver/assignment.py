@@ -14,7 +14,7 @@ def assign(
 
     The open positions are the last ones: one is closed for each item missing from `items`. Fills
     them in `order`, and the duals in `price` (by item, never negative) and `rent` (by position).
-    No item is weights more in a position than its price plus the rent. The method is shortest
+    No item is worth more in a position than its price plus the rent. The method is shortest
     augmenting paths.
     """
     k, m = len(order), len(items)
