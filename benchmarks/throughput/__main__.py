@@ -10,6 +10,7 @@ from benchmarks.throughput.bench import Bench
 
 ROWS = {
     "parsing": files.against_parsing,
+    "formats": files.formats,
     "fairranktune": files.against_fairranktune,
     "quix": live.against_quix,
     "workers": live.four_workers,

@@ -3,17 +3,29 @@
 import os
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 
 from benchmarks.throughput.bench import Bench, Figure, apart
-from benchmarks.throughput.workload import EVENTS, SETTINGS, write_log
+from benchmarks.throughput.workload import (
+    EVENTS,
+    OWN_SHAPE,
+    RATE,
+    SETTINGS,
+    Records,
+    events,
+    own_shape,
+    with_feedback,
+    write_log,
+)
 from monitor.config.settings import Settings
 from monitor.offline.replay import Replay, replay
+from monitor.sources.parallel import usable_cores
 from tests.processes import fairmon
 
 _WARMING = 7000  # events; enough to run every kernel
@@ -34,23 +46,44 @@ class Event(msgspec.Struct, gc=False):
 
 def _parse(path: Path) -> float:
     """Parsing at its fastest: exact types, no garbage collection, and nothing kept."""
-    decode, start = msgspec.json.Decoder(Event).decode, time.process_time()
+    decode, start = msgspec.json.Decoder(Event).decode, time.perf_counter()
     with path.open("rb", buffering=1 << 18) as file:
         for line in file:
             decode(line)
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
-def _replay(folder: Path, count: int, *rate: int) -> float:
-    """CPU seconds, once the kernels are loaded."""
-    settings, path = Settings.model_validate(SETTINGS), write_log(folder, count, *rate)
-    replay([write_log(folder, _WARMING)], settings)
-    start = time.process_time()
+def _timed(
+    clock: Callable[[], float],
+    folder: Path,
+    count: int,
+    rate: int = RATE,
+    records: Records = events,
+    **more: object,
+) -> float:
+    """Seconds for a replay, once the kernels are loaded."""
+    settings, path = (
+        Settings.model_validate(SETTINGS | more),
+        write_log(folder, count, rate, records),
+    )
+    replay([write_log(folder, _WARMING, records=records)], settings)
+    start = clock()
     result = replay([path], settings)
-    seconds = time.process_time() - start
+    seconds = clock() - start
     assert result.events["accepted"] == count
     assert all(reading.value is not None for reading in result.overall)
+    assert not result.feedback or result.feedback["matched"] == count
     return seconds
+
+
+def _replay(*arguments: Any, **more: object) -> float:
+    """CPU seconds on one core, where replay starts no other process."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        return _timed(time.process_time, *arguments, **more)
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def _rates(ours: list[float], theirs: list[float], peer: str) -> str:
@@ -65,13 +98,31 @@ def compared(peer: str, ours: list[float], theirs: list[float], least: float, of
 
 
 def against_parsing(bench: Bench) -> Iterator[Figure]:
-    path = write_log(bench.folder, EVENTS)
+    path, cores = write_log(bench.folder, EVENTS), usable_cores()
     ours, theirs = [], []
     for _ in range(3 * bench.rounds):  # they are short
         before = _parse(path)
-        ours.append(EVENTS / _replay(bench.folder, EVENTS))
+        ours.append(EVENTS / _timed(time.perf_counter, bench.folder, EVENTS))
         theirs.append(2 * EVENTS / (before + _parse(path)))
-    yield compared("parsing", ours, theirs, 0.5, of="Replay")
+    yield compared("parsing on one", ours, theirs, 0.65, of=f"Replay on {cores} cores")
+
+
+def formats(bench: Bench) -> Iterator[Figure]:
+    """The CPU that the same lists cost in other forms, over that of native events."""
+    forms = {
+        "JSON of another shape": (own_shape, {"input": {"paths": OWN_SHAPE}}),
+        "A feedback event after each list": (with_feedback, {"measures": ["click_parity"]}),
+    }
+    for name, (records, more) in forms.items():
+        pairs = [
+            (_replay(bench.folder, EVENTS, RATE, records, **more), _replay(bench.folder, EVENTS))
+            for _ in range(bench.rounds)
+        ]
+        detail = ", ".join(
+            f"{1e6 * a / EVENTS:.1f} against {1e6 * b / EVENTS:.1f}" for a, b in pairs
+        )
+        ratio = median(other / native for other, native in pairs)
+        yield Figure(f"{name}, CPU over native", ratio, f"{detail} µs a list", at_most=2)
 
 
 def against_fairranktune(bench: Bench) -> Iterator[Figure]:
@@ -102,7 +153,8 @@ def growth(bench: Bench) -> Iterator[Figure]:
     times, peaks = [], []
     for _ in range(bench.rounds):
         before, (long, most), after = (
-            apart(_replay, bench.folder, each, rate) for each in (count, 10 * count, count)
+            apart(_timed, time.perf_counter, bench.folder, each, rate)
+            for each in (count, 10 * count, count)
         )
         times.append((long, (before[0] + after[0]) / 2))
         peaks.append((most, (before[1] + after[1]) / 2))

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from monitor.core.arrays import Ints
-from monitor.core.hashing import factorize
+from monitor.core.hashing import factorize, hash_texts
 
 T = TypeVar("T")
 
@@ -46,6 +46,9 @@ class Coded(Generic[T]):
 
 def distinct(values: Sequence[Any]) -> Coded[Any]:
     """Encodes JSON values. Unlike `Coded.of`, it takes objects, and tells `true` from 1."""
+    with suppress(TypeError):  # unless all are text
+        codes, first = factorize(hash_texts(values))
+        return Coded(codes, [values[row] for row in first.tolist()])
     keys, kept = values, None
     with suppress(TypeError):  # an object or an array
         if (found := dict.fromkeys(values)).keys().isdisjoint((0, 1)):
@@ -54,8 +57,8 @@ def distinct(values: Sequence[Any]) -> Coded[Any]:
         keys = list(map(repr, values))
         found = dict(zip(keys, values, strict=True))
         kept = list(found.values())
-    codes = {key: code for code, key in enumerate(found)}
-    return Coded(np.fromiter(map(codes.__getitem__, keys), np.int64, len(keys)), kept)
+    index = {key: code for code, key in enumerate(found)}
+    return Coded(np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), kept)
 
 
 def as_objects(columns: Mapping[str, Sequence[Any]], rows: int) -> Coded[dict[str, Any]]:

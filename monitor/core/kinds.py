@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from math import inf, nan
+from types import NoneType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -74,8 +75,9 @@ class Id(Kind):
         return np.zeros(rows, np.uint64)
 
     def _texts(self, values: Sequence[Any], name: str) -> tuple[list[str], Faults]:
-        if set(map(type, values)) <= {str, int}:
-            return list(map(str, values)), {}
+        types = set(map(type, values))
+        if types <= ({str, int} if self.required else {str, int, NoneType}):
+            return ["" if value is None else str(value) for value in values], {}
         texts, faults = [], {}
         for row, value in enumerate(values):
             if type(value) is float and value.is_integer():
@@ -154,9 +156,11 @@ class Number(Kind):
         """The values unchecked: NaN where there is none, and infinite where it is no number."""
         if isinstance(values, np.ndarray):
             return values
-        if set(map(type, values)) <= {float, int, str, type(None)}:
-            with suppress(ValueError, OverflowError):
-                return np.fromiter(values, np.float64, len(values))
+        with suppress(TypeError, ValueError, OverflowError):
+            numbers = np.fromiter(values, np.float64, len(values))
+            doubtful = np.flatnonzero((numbers == 0) | (numbers == 1)).tolist()
+            if bool not in map(type, map(values.__getitem__, doubtful)):
+                return numbers
         found = distinct(values)
         return np.array(list(map(self._float, found.values)), np.float64)[found.codes]
 

@@ -6,11 +6,10 @@ much faster than dicts, as it skips every field that no path names.
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice
-from operator import attrgetter, or_
+from operator import attrgetter, iadd, or_
 from types import GenericAlias
 from typing import Any, NamedTuple
 
@@ -22,7 +21,8 @@ from monitor.core.arrays import Bools, Ints
 from monitor.core.coded import distinct
 from monitor.core.labels import scalar_text
 
-NOTHING = (None, "", "(not set)")  # the last is how Google Analytics writes null
+NOT_SET = "(not set)"  # how Google Analytics writes null
+NOTHING = (None, "", NOT_SET)
 
 
 class Entries(NamedTuple):
@@ -38,7 +38,7 @@ def find(path: str, records: list[Any]) -> list[Any]:
     first, *others = parse_path(path)
     found = _nested(*_follow(first, records))
     for steps in others:
-        if any(isinstance(value, list) or value in NOTHING for value in found):
+        if not _all_given(found) or list in map(type, found):
             found = list(map(_either, found, _nested(*_follow(steps, records))))
     return found
 
@@ -54,7 +54,7 @@ def find_entries(path: str, records: list[Any]) -> Entries:
     if EACH in first:
         values, lengths = _follow(first, records)
         assert lengths is not None
-        if not others or (-1 not in lengths and without_blanks(values) is values):
+        if not others or (-1 not in lengths and _all_given(values)):
             counts = np.array(lengths, np.int64)
             return Entries(values, counts.clip(0), counts >= 0)
     found = find(path, records)
@@ -67,11 +67,13 @@ def find_entries(path: str, records: list[Any]) -> Entries:
 
 
 def without_blanks(values: list[Any]) -> list[Any]:
-    """With None for each value that means nothing. It is the same list if there is none."""
-    with suppress(TypeError):  # an object or an array
-        if frozenset(NOTHING).isdisjoint(values):
-            return values
-    return [None if value in NOTHING else value for value in values]
+    """With None for each value that means nothing."""
+    return values if _all_given(values) else [None if v in NOTHING else v for v in values]
+
+
+def _all_given(values: list[Any]) -> bool:
+    """A quick test, which also fails for a 0."""
+    return all(values) and NOT_SET not in values
 
 
 def _follow(steps: Iterable[PathStep], values: list[Any]) -> tuple[list[Any], list[int] | None]:
@@ -98,10 +100,10 @@ def _fields(values: list[Any], name: str) -> list[Any]:
 
 
 def _flat(values: list[Any]) -> tuple[list[Any], list[int]]:
-    entries: list[Any] = []
-    for value in values:
-        if type(value) is list:
-            entries += value
+    arrays = [value for value in values if type(value) is list]
+    entries: list[Any] = reduce(iadd, arrays, [])
+    if len(arrays) == len(values):
+        return entries, list(map(len, arrays))
     return entries, [len(value) if type(value) is list else -1 for value in values]
 
 
