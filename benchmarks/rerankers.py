@@ -101,7 +101,7 @@ def cold_table(p, python):
 
 
 def decisions():
-    """What one request costs in `Reranker.decide`, with labelling and the ledgers."""
+    """What one request costs in `OnlineReranker.decide`, with labelling and the ledgers."""
     traffic = Traffic(0, candidates=100, bias_from=0, bias_kind="scores")
     events = [each for minute in islice(Marketplace(traffic).minutes(), 2) for each in minute]
     batches = [decode([msgspec.json.encode(each)]).batch for each in events]

@@ -29,6 +29,8 @@ ATTENTION = {
 
 
 class Case(NamedTuple):
+    """One size of problem, with the speed and the gap that are wanted."""
+
     n: int
     k: int
     attention: str

@@ -21,7 +21,7 @@ TRAFFIC = {  # with the number of healthy runs, and of sudden drops of 8 points
     "2,000 lists a minute": (Traffic(rate=2000), 18, 41),
     "No wander or cycle": (Traffic(wander=0, cycle=0), 27, 41),
     "Wander of 2 points": (Traffic(wander=0.02), 27, 41),
-    "Wander's correlation 0.98": (Traffic(memory=0.98), 27, 41),
+    "Wander's correlation 0.98": (Traffic(correlation=0.98), 27, 41),
     "10 repeats a visitor": (Traffic(repeats=10), 27, 41),
     "Repeats 2 minutes apart": (Traffic(gap=2), 27, 41),
 }

@@ -16,6 +16,8 @@ from monitor.windows.tallier import Tallier
 
 @dataclass(frozen=True)
 class Coverage:
+    """How often intervals held the true value, and their width."""
+
     covered: float
     # The mean width over that of the central 95% of the estimates themselves, which is what an
     # interval would need if it knew their distribution.

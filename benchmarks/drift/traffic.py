@@ -25,11 +25,13 @@ _SHARE = _HELD @ ATTENTION / ATTENTION.sum()
 
 @dataclass(frozen=True)
 class Traffic:
+    """The parameters of a simulated stream."""
+
     rate: float = 200  # lists a minute
     swing: float = 0.6  # of the rate, over a day
     share: float = 0.4
     wander: float = 0.01  # standard deviation
-    memory: float = 0.9  # the wander's correlation from one minute to the next
+    correlation: float = 0.9  # the wander's correlation from one minute to the next
     cycle: float = 0.01  # amplitude, over a day
     repeats: float = 3  # mean times that a visitor sees their list
     gap: float = 0  # mean minutes between those times
@@ -42,8 +44,8 @@ class Traffic:
         minutes = np.arange(len(move))
         busy, cycle = np.sin(2 * np.pi * (minutes / DAY_MINUTES + rng.random((2, 1))))
         steps = rng.normal(0, self.wander, len(move))
-        steps[1:] *= np.sqrt(1 - self.memory**2)
-        share = self.share + self.cycle * cycle + lfilter([1], [1, -self.memory], steps) + move
+        steps[1:] *= np.sqrt(1 - self.correlation**2)
+        share = self.share + self.cycle * cycle + lfilter([1], [1, -self.correlation], steps) + move
         arrivals = rng.poisson(self.rate * (1 + self.swing * busy) / self.repeats)
         minute = np.repeat(minutes, arrivals)
         chance = np.repeat((share.clip(0, 1) * 0xFFFF).round().astype(np.uint16), arrivals)

@@ -13,6 +13,8 @@ from benchmarks.drift.watchers import BASELINE, Watcher
 
 @dataclass(frozen=True)
 class Move:
+    """A change in the group's share, for a detector to find."""
+
     size: float
     horizon: int  # minutes to wait for the alarm
     ramp: int = 1  # minutes that it takes

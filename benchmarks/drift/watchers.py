@@ -41,7 +41,7 @@ def turns(rule: dict[str, Any], batches: Iterable[Batch]) -> Iterator[Turn]:
     settings = {"attributes": [ATTRIBUTE], "rules": [{"name": "rule", **rule}]}
     running = Engine(Settings.model_validate(settings))
     for watermark in running.feed(batches):
-        for moved in running.advance(watermark):
-            for event in moved.events:
+        for closed in running.advance(watermark):
+            for event in closed.events:
                 if isinstance(event, Alert):
-                    yield moved.end // MINUTE, event.state == "firing"
+                    yield closed.end // MINUTE, event.state == "firing"

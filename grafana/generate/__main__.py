@@ -1,3 +1,5 @@
+"""Writes the generated files. Run as `python -m grafana.generate`."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 

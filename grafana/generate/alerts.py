@@ -1,4 +1,4 @@
-"""The one table of alerts, and its two formats. No limit on fairness stands here."""
+"""The alerts, for Prometheus and for Grafana. Limits on fairness belong to the monitor's rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from grafana.generate.queries import FALLBACKS, series
 
 @dataclass(frozen=True)
 class Alert:
+    """One alert, from which both the Prometheus and the Grafana rule are written."""
+
     name: str  # in lower case, the anchor of its runbook entry
     severity: Literal["critical", "warning", "info"]
     wait: str

@@ -1,4 +1,4 @@
-"""Is it fair now, for whom not, and since when? Each measure of the registry gets a panel."""
+"""The fairness dashboard: the rules' states, and a panel for each measure in the registry."""
 
 from grafana.generate import panels
 from grafana.generate.panels import BLUE, BOUND, GREY, LIMIT, REFERENCE, THIN, Line, Panel

@@ -45,6 +45,8 @@ BLUE, ORANGE, PURPLE = map(_colour, ("blue", "orange", "purple"))
 
 @dataclass(frozen=True)
 class Line:
+    """One query of a graph, with its legend and style."""
+
     query: str
     legend: str
     style: Mapping[str, object] = field(default_factory=dict)

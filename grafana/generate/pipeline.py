@@ -1,4 +1,4 @@
-"""Are events arriving and being read? A standby counts the same ones, so none are summed."""
+"""The pipeline dashboard. A standby evaluator counts the same events, so counts aren't summed."""
 
 from grafana.generate import panels
 from grafana.generate.panels import BLUE, Line, Panel

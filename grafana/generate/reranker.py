@@ -1,4 +1,4 @@
-"""What the reranker does and costs. Each process counts its own requests, so these are summed."""
+"""The reranker dashboard. Each process counts its own requests, so counts are summed."""
 
 from typing import get_args
 

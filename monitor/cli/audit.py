@@ -1,3 +1,5 @@
+"""`fairmon audit`: prints the audit trail."""
+
 from typing import Any
 
 import typer

@@ -1,3 +1,5 @@
+"""`fairmon backtest`: tries the rules on a log, with an injected shift or flipped labels."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""`fairmon compare`: prints the differences between two logs or two slices."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer

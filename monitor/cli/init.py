@@ -1,3 +1,5 @@
+"""`fairmon init`: writes settings that suit a log."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated

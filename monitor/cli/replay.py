@@ -1,3 +1,5 @@
+"""`fairmon replay`: runs the monitor over a finished log."""
+
 from pathlib import Path
 from typing import Annotated
 

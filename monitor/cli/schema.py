@@ -1,3 +1,5 @@
+"""`fairmon schema`: prints a JSON Schema."""
+
 import json
 from enum import StrEnum
 from typing import Annotated
@@ -6,6 +8,8 @@ import typer
 
 
 class Subject(StrEnum):
+    """What a schema can describe."""
+
     event = "event"
     settings = "settings"
 

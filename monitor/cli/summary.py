@@ -1,4 +1,4 @@
-"""A replay's result, for people."""
+"""Prints a replay's result as tables and text."""
 
 from collections.abc import Iterable
 from itertools import groupby

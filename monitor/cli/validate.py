@@ -1,3 +1,5 @@
+"""`fairmon validate`: prints what a log holds, and what can be measured in it."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -61,7 +63,7 @@ def _some(names: list[str], most: int) -> str:
 
 
 def _percent(share: float) -> str:
-    """Never 0% for some, nor 100% for most."""
+    """As a percentage that rounds to neither 0% nor 100% unless it is exactly that."""
     return (
         "under 1%"
         if 0 < share < 0.01

@@ -16,6 +16,8 @@ _LEAST_SIGNAL = 0.05
 
 @dataclass(frozen=True)
 class Confusion:
+    """How often the classifier gives each label to the items of each true group."""
+
     groups: tuple[str, ...]
     rates: Floats  # [true group, label]
     tested: Floats  # the items behind each row; infinite where rates were given

@@ -27,6 +27,8 @@ class Remedy(Section):
 
 
 class RuleSettings(Section):
+    """A measure, the limits or the change at which it alerts, and an optional reranker."""
+
     name: Annotated[str, Field(min_length=1)]
     metric: str | None = None  # a measure's name, or a probability
     expect: str | None = None  # a probability with its bound, in place of `metric` and a limit

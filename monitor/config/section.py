@@ -1,4 +1,4 @@
-"""What every section of the settings is made of."""
+"""The base class of the settings' sections, and the value types that they share."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
@@ -58,6 +58,8 @@ Shares = Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], AfterValidato
 
 
 class Section(BaseModel):
+    """A frozen group of settings. It refuses unknown keys, and a blank key takes its default."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,

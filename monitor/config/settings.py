@@ -53,10 +53,14 @@ Mode = Literal["off", "shadow", "enforce"]
 
 
 class StateSettings(Section):
+    """Where the daemon keeps its state."""
+
     path: Path = Path("fairmon-state")
 
 
 class JournalSettings(Section):
+    """How tallies are committed, and this process's role among several."""
+
     topic: str | None = None  # None: one process does all, with SQLite alone
     role: Literal["both", "worker", "evaluator"] = "both"
     commit_every: Duration = 5 * SECOND
@@ -70,6 +74,8 @@ class JournalSettings(Section):
 
 
 class ServerSettings(Section):
+    """The HTTP server."""
+
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 9750
     max_series: Annotated[int, Field(ge=0)] = 20_000
@@ -78,6 +84,8 @@ class ServerSettings(Section):
 
 
 class AttributeSettings(Section):
+    """One attribute of items: its reference, and how its labels are combined and trusted."""
+
     reference: Reference | None = None
     intersect: Names = []
     merge: dict[str, Names] = {}  # groups to count as one, by its name
@@ -102,6 +110,8 @@ class AttributeSettings(Section):
 
 
 class AttentionSettings(Section):
+    """The attention model, which weighs each position."""
+
     model: AttentionModel = "log"
     p: Annotated[float, Field(gt=0, le=1)] = 0.5
     weights: list[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = []  # from position 1
@@ -116,10 +126,14 @@ class AttentionSettings(Section):
 
 
 class RelevanceSettings(Section):
+    """How scores are mapped before they count as relevance."""
+
     transform: Transform = "none"
 
 
 class WindowSettings(Section):
+    """The sliding window, and how long it waits for late events."""
+
     size: Duration = HOUR
     step: Duration = MINUTE
     lateness: Duration = MINUTE
@@ -139,6 +153,8 @@ class WindowSettings(Section):
 
 
 class RerankSettings(Section):
+    """How rerank requests are served."""
+
     mode: Mode = "shadow"
     deadline: Duration = SECOND // 50
     stale_after: Duration = 5 * MINUTE
@@ -154,6 +170,8 @@ class RerankSettings(Section):
 
 
 class Settings(Section):
+    """All the settings of a deployment."""
+
     kafka: KafkaSettings = KafkaSettings()
     state: StateSettings = StateSettings()
     journal: JournalSettings = JournalSettings()
@@ -220,6 +238,7 @@ class Settings(Section):
 
     @property
     def weighting(self) -> Weighting:
+        """What `Lists` needs of these settings."""
         given = self.attention
         attention = weights(given.model, self.k, given.p, given.weights)
         return Weighting(attention, self.relevance.transform)

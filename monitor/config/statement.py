@@ -27,6 +27,8 @@ _NUMBER = re.compile(r"-?\d*\.?\d+")
 
 @dataclass(frozen=True)
 class Predicate:
+    """One comparison, such as `item.gender == "f"`."""
+
     owner: str  # item, user or context
     name: str
     operator: str
@@ -40,6 +42,8 @@ class Predicate:
 
 @dataclass(frozen=True)
 class Joined:
+    """Conditions under `and`, `or` or `not`."""
+
     word: str  # and, or, not
     parts: tuple["Condition", ...]
 
@@ -53,6 +57,8 @@ Condition = Predicate | Joined
 
 @dataclass(frozen=True)
 class Term:
+    """One probability: `pr(event | given)`."""
+
     event: Condition
     given: Condition | None
 
@@ -65,6 +71,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Statement:
+    """A probability or a ratio of two, with an optional bound."""
+
     terms: tuple[Term, ...]  # one, or a numerator and a denominator
     at_least: float | None = None
     at_most: float | None = None

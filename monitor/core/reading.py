@@ -1,4 +1,4 @@
-"""One measure's value, with its certainty."""
+"""A measure's value, with its interval and status."""
 
 from typing import Literal
 
@@ -10,6 +10,8 @@ Status = Literal["ok", "low_sample", "undefined"]
 
 
 class Reading(Struct, frozen=True, kw_only=True):
+    """One measure's value for an attribute, group and slice."""
+
     metric: str
     attribute: str | None
     group: str | None

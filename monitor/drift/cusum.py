@@ -9,27 +9,27 @@ from math import hypot, log, sqrt
 import msgspec
 
 from monitor.core.arrays import Floats
-from monitor.drift.noise import Gauge, Noise
-from monitor.drift.recent import Recent
+from monitor.drift.flood_filter import FloodFilter
+from monitor.drift.noise import Noise, NoiseEstimator
+from monitor.drift.recent_level import RecentLevel
 from monitor.drift.run import Run, extended
-from monitor.drift.screen import Screen
 
 # A run raises the alarm when it is past `change` by _PAST standard errors, and also _Z of them
 # from where chance would have it: the recent level, or the baseline plus an ordinary offset.
 _PAST = 1.75
-_Z = 4.95  # high, since every pane is another look
-_BASELINE_Z = 3.2  # lower, since the baseline is drawn once
-_ORDINARY = 0.55  # of `change`; what a baseline of hours can't see, such as a daily cycle
+_Z = 4.95  # high, since the test is repeated at every pane
+_BASELINE_Z = 3.2  # lower, since the baseline is estimated only once
+_ORDINARY = 0.55  # of `change`: variation that a baseline of hours misses, such as a daily cycle
 _REBOUND = 0.4  # of `change`; a recent level further to the other side may just be coming back
 _YOUNG = 3  # noise measured on this many pairs of runs counts double, as with Student's t
-_RECENT_CELLS = 100  # a level from fewer is nothing to compare with
+_RECENT_CELLS = 100  # a recent level that rests on fewer cells is not used
 # The alarm clears on a run within _BACK of the limit, and _BACK_Z standard errors inside the limit.
-# A level that has lingered inside it must be bettered instead, down to _NEAR of the limit.
+# If the recent level is already inside the limit, it takes the limit's place, down to _NEAR of it.
 _BACK = 0.5
 _NEAR = 0.75
 _BACK_Z = 4.0
 
-_BREADTH = 6  # buckets; a narrower run is too few visitors to decide anything
+_BREADTH = 6  # buckets; a run that fills fewer has too few visitors to decide anything
 _BASELINE_VISITS = 200
 _BASELINE_ERROR = 1 / 3  # of `change`
 _OUTAGE = 10  # a silence counts as traffic for up to this many of the usual gaps between panes
@@ -46,27 +46,31 @@ class Shift(msgspec.Struct):
     start: int
 
 
-class _Bar(msgspec.Struct, frozen=True):
+class _Threshold(msgspec.Struct, frozen=True):
     """How far from the baseline a run with a given standard error must be."""
 
     change: float
-    doubt: float  # the baseline's standard error
-    allowance: float  # added to the square of a z, which divides its tail among the tests
+    baseline_error: float  # the baseline's standard error
+    allowance: float  # added to z squared: a Bonferroni correction for the number of tests
 
     def past(self, error: float) -> float:
-        return self.change + _PAST * hypot(error, self.doubt)
+        """To be surely past `change`."""
+        return self.change + _PAST * hypot(error, self.baseline_error)
 
     def lasting(self, error: float) -> float:
+        """To be surely past the baseline's ordinary variation."""
         run, baseline = _Z**2 + self.allowance, _BASELINE_Z**2 + self.allowance
-        return _ORDINARY * self.change + sqrt(run * error**2 + baseline * self.doubt**2)
+        return _ORDINARY * self.change + sqrt(run * error**2 + baseline * self.baseline_error**2)
 
     def sudden(self, error: float, offset: float) -> float:
-        """`offset` is how far the recent level was from the baseline, in the run's direction."""
+        """To be surely past the recent level, which lay `offset` from the baseline in the run's
+        direction.
+        """
         return max(offset, -_REBOUND * self.change) + sqrt(_Z**2 + self.allowance) * error
 
 
 class Detector(msgspec.Struct):
-    """Watches sum(x) / sum(y), where x and y are a pane's sums by bucket."""
+    """Detects a change in sum(x) / sum(y), where x and y are a pane's sums by bucket."""
 
     baseline: float | None = None
     shift: Shift | None = None  # set while the alarm stands
@@ -76,19 +80,20 @@ class Detector(msgspec.Struct):
     learned_time: int = 0
     learned_sampling: float | None = None  # the baseline's sampling variance, once it is final
 
-    screen: Screen = msgspec.field(default_factory=Screen)
-    gauge: Gauge = msgspec.field(default_factory=Gauge)
-    noise: Noise = msgspec.field(default_factory=Noise)  # as of the last pane under no suspicion
-    recent: Recent = Recent()
+    # These two are stored under other names.
+    flood_filter: FloodFilter = msgspec.field(default_factory=FloodFilter, name="screen")
+    estimator: NoiseEstimator = msgspec.field(default_factory=NoiseEstimator, name="gauge")
+    noise: Noise = msgspec.field(default_factory=Noise)  # as estimated before any run began
+    recent: RecentLevel = RecentLevel()
 
     runs: dict[int, Run] = {}  # by direction, 1 or -1
-    before: dict[int, Recent] = {}  # the recent level when each run began
+    before: dict[int, RecentLevel] = {}  # the recent level when each run began
     direction: int = 0  # of the alarm
     back: Run | None = None  # the run that may clear it
 
     def learn(self, start: int, end: int, x: Floats, y: Floats) -> None:
         """Add a pane to the baseline."""
-        if not (pane := self.screen.admit(start, end, x, y)):
+        if not (pane := self.flood_filter.admit(start, end, x, y)):
             return
         if self.learned:
             usual = self.learned_time // self.learned_panes
@@ -97,8 +102,8 @@ class Detector(msgspec.Struct):
         self.learned_panes += 1
         self.learned = extended(self.learned, pane)
         self.baseline, self.learned_sampling = self.learned.level, None
-        self.gauge.add(pane)
-        self.noise, self.recent = self.gauge.noise.copy(), self.recent.plus(pane)
+        self.estimator.add(pane)
+        self.noise, self.recent = self.estimator.noise.copy(), self.recent.plus(pane)
 
     def ready(self, duration: int, change: float) -> bool:
         """Whether traffic has flowed for `duration`, and enough of it to judge `change` by."""
@@ -113,71 +118,78 @@ class Detector(msgspec.Struct):
 
     def update(self, start: int, end: int, x: Floats, y: Floats, change: float, tests: int) -> None:
         """Test one more pane. `tests` is the number of detectors that share the false alarms."""
-        if not self.learned or not (pane := self.screen.admit(start, end, x, y)):
+        if not self.learned or not (pane := self.flood_filter.admit(start, end, x, y)):
             return
         baseline = self.learned.level
         if self.learned_sampling is None:
             self.learned_sampling = self._sampling(self.learned)
-        doubt = sqrt(self.learned_sampling + self.noise.wander(self.learned.cells))
-        bar = _Bar(change, doubt, 2 * log(max(1, tests - 1)))  # two groups mirror each other
-        limit = max(bar.past(0.0), bar.lasting(0.0))  # no run, however long, needs less
+        baseline_error = sqrt(self.learned_sampling + self.noise.wander(self.learned.cells))
+        allowance = 2 * log(max(1, tests - 1))  # two groups mirror each other, so count as one
+        threshold = _Threshold(change, baseline_error, allowance)
+        limit = max(threshold.past(0.0), threshold.lasting(0.0))  # the threshold for an endless run
 
         for direction in (1, -1):
             if direction == self.direction:
                 self.runs[direction] = self.runs[direction].then(pane)
-            elif run := _beyond(self.runs.pop(direction, None), pane, baseline, direction, limit):
+            elif run := _cusum_step(
+                self.runs.pop(direction, None), pane, baseline, direction, limit
+            ):
                 self.runs[direction] = run
                 if run is pane:
                     self.before[direction] = self.recent.at(start)
-                if run.breadth >= _BREADTH and self._is_sure(direction, baseline, bar):
+                if run.breadth >= _BREADTH and self._is_significant(direction, baseline, threshold):
                     self._raise(direction, run)
                     self.shift = self._shift(baseline)
                     return
 
-        self.gauge.add(pane)
+        self.estimator.add(pane)
         self.recent = self.recent.plus(pane)
         if self.direction:
             self._try_to_clear(pane, baseline, limit)
         elif not self.runs:
-            self.noise = self.gauge.noise.copy()
+            self.noise = self.estimator.noise.copy()
         self.shift = self._shift(baseline) if self.direction else None
 
-    def _is_sure(self, direction: int, baseline: float, bar: _Bar) -> bool:
+    def _is_significant(self, direction: int, baseline: float, threshold: _Threshold) -> bool:
+        """Whether the run is past `change`, and too far from the baseline or the recent level to be
+        chance.
+        """
         run, before = self.runs[direction], self.before[direction]
         moved, error = direction * (run.level - baseline), self._error(run)
-        if moved <= bar.past(error):
+        if moved <= threshold.past(error):
             return False
-        if moved > bar.lasting(error):
+        if moved > threshold.lasting(error):
             return True
         pairs = self.noise.pairs(run.cells)
         if before.cells < _RECENT_CELLS or not pairs:
             return False
-        # A fading sum is as exact as a plain one of twice its size. What wander it has, it shares
-        # with the run that follows.
+        # An exponentially decayed sum has the variance of a plain sum of twice its size. Its wander
+        # is shared with the run that follows, so that part cancels.
         cells, weight = 2 * before.cells, 2 * before.y
         shared = min(self.noise.wander(cells), self.noise.wander(run.cells))
         variance = error**2 + self.noise.sampling(cells, weight) - shared
         offset = direction * (before.x / before.y - baseline)
-        return moved > bar.sudden(sqrt(variance * (1 + _YOUNG / pairs)), offset)
+        return moved > threshold.sudden(sqrt(variance * (1 + _YOUNG / pairs)), offset)
 
     def _raise(self, direction: int, run: Run) -> None:
         self.direction, self.runs, self.back = direction, {direction: run}, None
         # The new level has noise of its own: a share that has left 0 had none before.
-        self.gauge, self.recent = Gauge(), Recent().plus(run)
-        self.gauge.add(run)
+        self.estimator, self.recent = NoiseEstimator(), RecentLevel().plus(run)
+        self.estimator.add(run)
 
     def _try_to_clear(self, pane: Run, baseline: float, limit: float) -> None:
         sign = self.direction
-        run = self.back = _beyond(self.back, pane, baseline + sign * _BACK * limit, -sign, 0.0)
+        run = self.back = _cusum_step(self.back, pane, baseline + sign * _BACK * limit, -sign, 0.0)
         if not run or run.breadth < _BREADTH:
             return
         away = sign * (self.recent.x / self.recent.y - baseline)
         gain = min(max(away, _NEAR * limit), limit) - sign * (run.level - baseline)
-        error = max(self._error(run), sqrt(self.gauge.noise.sampling(run.cells, run.weight)))
+        error = max(self._error(run), sqrt(self.estimator.noise.sampling(run.cells, run.weight)))
         if gain > _BACK_Z * error:
             del self.runs[sign]
             self.direction, self.back = 0, None
-            self.gauge, self.recent = Gauge(self.noise.copy()), Recent()  # the move was no noise
+            self.estimator = NoiseEstimator(self.noise.copy())  # the move was not noise
+            self.recent = RecentLevel()
 
     def _shift(self, baseline: float) -> Shift:
         run = self.runs[self.direction]
@@ -185,14 +197,16 @@ class Detector(msgspec.Struct):
         return Shift(baseline, level, level - margin, level + margin, run.start)
 
     def _sampling(self, run: Run) -> float:
-        """The usual noise is known more exactly, but the run's own shows if this one is worse."""
+        """The run's sampling variance: the usual one, or its own jackknife's if that is greater."""
         return max(self.noise.sampling(run.cells, run.weight), run.jackknife())
 
     def _error(self, run: Run) -> float:
         return sqrt(self._sampling(run) + self.noise.wander(run.cells))
 
 
-def _beyond(run: Run | None, pane: Run, origin: float, direction: int, limit: float) -> Run | None:
+def _cusum_step(
+    run: Run | None, pane: Run, origin: float, direction: int, limit: float
+) -> Run | None:
     """One step of a cumulative sum: a run goes on while its level is past the limit."""
     top, bottom = sum(pane.x), sum(pane.y)
     if run:

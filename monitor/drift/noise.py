@@ -1,4 +1,4 @@
-"""How far the level of a run strays by chance, for runs of any length.
+"""Estimates the variance of a run's level, for runs of any length.
 
 Blocks of panes are paired, the pairs are paired, and so on. At each scale, the spread among the
 buckets gives the sampling noise. What the two halves of a pair differ by beyond that is wander
@@ -16,7 +16,7 @@ from monitor.windows.sum_table import BUCKETS
 _BLOCK_CELLS = 16  # the smallest block is a dense pane, or this many sparse visits
 _LONGEST = 3 * HOUR // 2  # longer blocks aren't paired: what is slower than this is drift
 _SCALES = 14  # enough to get there from panes of a second
-_MEMORY = 128  # blocks at each scale
+_MOST_BLOCKS = 128  # that each scale averages over
 _ENOUGH_BLOCKS = 8  # for a scale's sampling noise to be preferred to a finer scale's
 
 
@@ -46,7 +46,7 @@ class _Mean(msgspec.Struct, frozen=True, array_like=True):
     count: int = 0
 
     def plus(self, value: float) -> "_Mean":
-        count = min(self.count + 1, _MEMORY)
+        count = min(self.count + 1, _MOST_BLOCKS)
         return _Mean(self.value + (value - self.value) / count, count)
 
 
@@ -61,7 +61,7 @@ class Noise(msgspec.Struct):
         return Noise(self.samplings.copy(), self.wanders.copy(), self.cells)
 
     def sampling(self, cells: float, weight: float) -> float:
-        """The variance of a run's level that comes from who happened to visit."""
+        """The variance of a run's level that comes from sampling visitors."""
         found = 0.0
         for scale, mean in enumerate(self.samplings):
             if scale == 0 or mean.count >= _ENOUGH_BLOCKS:
@@ -71,7 +71,7 @@ class Noise(msgspec.Struct):
         return found / weight
 
     def wander(self, cells: float) -> float:
-        """The variance of the level that all visitors share and the run is too short to cancel."""
+        """The variance from fluctuations that affect all visitors alike and outlast the run."""
         total = 0.0
         for scale, mean in enumerate(self.wanders):
             fit = (2 * BUCKETS << scale) / cells
@@ -82,12 +82,12 @@ class Noise(msgspec.Struct):
         return max(0.0, total)
 
     def pairs(self, cells: float) -> float:
-        """About how many pairs of runs this long the figures rest on."""
-        return min(_MEMORY, self.cells / cells / 2)
+        """About how many pairs of runs of this length the estimates rest on."""
+        return min(_MOST_BLOCKS, self.cells / cells / 2)
 
 
-class Gauge(msgspec.Struct):
-    """Measures noise, one pane at a time."""
+class NoiseEstimator(msgspec.Struct):
+    """Updates a `Noise`, one pane at a time."""
 
     noise: Noise = msgspec.field(default_factory=Noise)
     filling: Run | None = None

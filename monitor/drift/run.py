@@ -9,12 +9,14 @@ from monitor.windows.sum_table import BUCKETS
 
 
 class Run(msgspec.Struct, frozen=True):
+    """Consecutive panes: the numerator and denominator of a ratio, each summed by bucket."""
+
     start: int
     end: int
     x: list[float]
     y: list[float]
-    # The buckets that held data, summed over the panes. This is the clock for noise: it counts
-    # panes where traffic is dense, and visits where it is sparse.
+    # The buckets that held data, summed over the panes. Noise is estimated by this length, which
+    # grows with the panes where traffic is dense, and with the visits where it is sparse.
     cells: int
 
     def then(self, later: "Run") -> "Run":
@@ -31,7 +33,7 @@ class Run(msgspec.Struct, frozen=True):
 
     @property
     def breadth(self) -> float:
-        """How many equal buckets would be as good as these: from 1 to BUCKETS."""
+        """The effective number of buckets, from 1 to BUCKETS."""
         return sum(self.y) ** 2 / sum(map(mul, self.y, self.y))
 
     @property

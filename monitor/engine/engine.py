@@ -1,4 +1,4 @@
-"""The one engine behind the daemon, replay and the demo."""
+"""Tallies lists into a sliding window and judges the rules. It does no I/O and reads no clock."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
@@ -39,7 +39,7 @@ class EngineState(Struct):
 
 @dataclass(frozen=True)
 class ClosedWindow:
-    """One step of the window."""
+    """One step of the window: the pane that closed, and the events that the rules gave."""
 
     end: int
     pane: Pane
@@ -47,6 +47,8 @@ class ClosedWindow:
 
 
 class Snapshot(Struct, frozen=True):
+    """The latest window's readings and the status of each rule."""
+
     start: str | None
     end: str | None
     readings: list[Reading]
@@ -55,6 +57,8 @@ class Snapshot(Struct, frozen=True):
 
 
 class Engine:
+    """The window, the measures and the rules. The daemon, replay and the demo all run this."""
+
     def __init__(
         self,
         settings: Settings,
@@ -93,7 +97,7 @@ class Engine:
         return EngineState(self._began, self.window.end, states, self._defaulted)
 
     def fork(self) -> "Engine":
-        """An engine that goes on from here by itself."""
+        """An independent copy of this engine in its present state."""
         state, panes = deepcopy(self.state()), self.window.copy_panes()
         return Engine(self.settings, self.labeller.catalog, state, panes)
 
@@ -113,7 +117,7 @@ class Engine:
             yield ClosedWindow(served.end, pane, events)
 
     def go_live(self) -> None:
-        """Let what the rules have decided page and engage."""
+        """Publish the rules' decisions, so that alerts page and rerankers engage."""
         for evaluator in self.evaluators.values():
             evaluator.go_live()
 
@@ -189,6 +193,7 @@ class Engine:
     def add_default_rules(
         self, attributes: list[str], states: Mapping[str, EvaluatorState] = {}
     ) -> None:
+        """Where the settings have no rules, give these attributes the default ones."""
         for attribute in attributes if self.settings.rules is None else ():
             room = attribute in self.labeller.declared or len(self._defaulted) < _MOST_DEFAULTED
             if room and attribute not in self._defaulted:

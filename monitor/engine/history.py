@@ -1,4 +1,4 @@
-"""What past windows read, for plots and for counters."""
+"""The readings of past windows, for plots, and the running sums, for counters."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Key = tuple[str, str | None, str | None]  # a metric, an attribute and a group
 
 @dataclass(frozen=True)
 class WindowReadings:
-    """One window, over all traffic."""
+    """One window's readings over all traffic."""
 
     end: int
     served: dict[Key, Reading]
@@ -22,6 +22,8 @@ class WindowReadings:
 
 
 class ReadingHistory:
+    """The readings of the last `length` windows that were recorded, or of all."""
+
     def __init__(self, length: int | None = None) -> None:
         self.moments: deque[WindowReadings] = deque(maxlen=length)
 

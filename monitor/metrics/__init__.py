@@ -1,1 +1,1 @@
-"""The measures, one a file."""
+"""The measures. `measure.py` says what one declares, and `registry.py` lists them all."""

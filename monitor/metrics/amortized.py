@@ -27,10 +27,10 @@ def _estimate(sums: Sums) -> Estimates:
     value, noise = (min(1.0, total / (2 * n)) for total in sums.debts.totals())
     # Both sums of absolute values are themselves random, and |X| has at most 1 - 2/pi of the
     # variance of a normal X. This matters where the items are few.
-    wobble = sqrt(2 * (1 - 2 / pi) * sums.total(LOTTERY_VARIANCE) * sums.repeats) / (2 * n)
+    std_error = sqrt(2 * (1 - 2 / pi) * sums.total(LOTTERY_VARIANCE) * sums.repeats) / (2 * n)
 
     def bounds(alpha: float) -> tuple[float, float]:
-        net, margin = max(0.0, value - noise), quantiles(alpha, BUCKETS - 1)[1] * wobble
+        net, margin = max(0.0, value - noise), quantiles(alpha, BUCKETS - 1)[1] * std_error
         return max(0.0, net - margin), min(value, net + margin)
 
     return {None: Estimate(value, bounds, n, n / sums.repeats < ENOUGH_LISTS, noise=noise)}

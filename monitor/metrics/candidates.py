@@ -1,4 +1,4 @@
-"""The mix of labels that retrieval hands to the ranker."""
+"""Each group's share of the candidates that retrieval gives the ranker."""
 
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import share_ratio

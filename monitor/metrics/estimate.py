@@ -21,11 +21,13 @@ Bounds = Callable[[float], tuple[float, float]]
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value, with its confidence interval and whether the sample behind it is enough."""
+
     value: float
     bounds: Bounds  # an interval that misses the true value with at most the given probability
     n: int
     few_lists: bool
-    rare: bool = False  # the group that decides the value was hardly seen, and hardly due
+    rare: bool = False  # the group that decides the value had, and was due, very few appearances
     noise: float | None = None  # the part of the value that chance alone would give
     parts: Mapping[str, "Estimate"] = field(default_factory=dict)  # of a least over greatest
     span: tuple[float, float] | None = None  # the least and the most, over the unknown labels
@@ -59,7 +61,7 @@ class Ratio:
 
 
 def estimate_ratio(ratio: Ratio, sums: Sums) -> Estimates:
-    """Leaves out a group whose denominator is 0."""
+    """Each group's ratio, with a jackknife interval. A group whose denominator is 0 is left out."""
     x, y = ratio.x.sum(axis=1), ratio.y.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         left_out = (x[:, None] - ratio.x) / (y[:, None] - ratio.y)
@@ -95,7 +97,9 @@ def estimate_ratio(ratio: Ratio, sums: Sums) -> Estimates:
 
 
 def least_over_greatest(estimates: Mapping[str | None, Estimate]) -> Estimate:
-    """Bounded by intervals that hold for all the groups at once, so it can reach 1."""
+    """The parity of the groups' estimates. Its interval comes from simultaneous intervals for all
+    of them, so it can reach 1.
+    """
     parts = {group: estimate for group, estimate in estimates.items() if group is not None}
     if len(parts) < 2:
         raise Undefined("parity needs two groups, and fewer are due a share")

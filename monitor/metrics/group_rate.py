@@ -1,4 +1,4 @@
-"""A rate for each group, whose sample is the group's own lists."""
+"""A rate for each group, and its parity. A group's sample size is the lists that it is in."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +22,7 @@ _ENOUGH_HITS = 5  # that a group had, or would have had at the rate of all
 
 
 def touching(counts: Floats) -> Floats:
-    """For a GroupSum that counts the lists in which a group has any."""
+    """1 for each list in which a group has any, for a GroupSum that counts such lists."""
     return np.minimum(counts, 1)
 
 
@@ -31,7 +31,7 @@ def lists_with_group(labelled: Labelled) -> Floats:
 
 
 def rates(ratio: Ratio, lists: GroupSum, sums: Sums) -> Estimates:
-    """A small group is a low sample, however many lists the others have."""
+    """Each group's rate. A small group is a low sample, however many lists the others have."""
     estimates = estimate_ratio(ratio, sums)
     if not estimates:
         raise Undefined(f"no group of {sums.attribute} has any of what the rate is taken over")

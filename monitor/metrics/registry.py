@@ -1,4 +1,4 @@
-"""Every measure. One line here gives a new one its readings, rules, series and generic tests."""
+"""Every measure. An entry here gives a new one its readings, rules, series and generic tests."""
 
 from monitor.metrics import amortized, candidates, exposure, ndcg, ndkl, skew, treatment, unknown
 from monitor.metrics.calibration import GENRE_MISCALIBRATION

@@ -38,7 +38,10 @@ class Undefined(Exception):
 
 
 class Sums:
-    """One slice of a tally, by one attribute. sums[s] is [bucket], or [group, bucket]."""
+    """Reads one slice of a tally by one attribute. sums[s] is [bucket], or [group, bucket].
+
+    Each `need_` method raises Undefined, with the remedy, where the lists lack something.
+    """
 
     def __init__(
         self,
@@ -106,7 +109,7 @@ class Sums:
 
     @property
     def shown_only(self) -> bool:
-        """Whether the candidates reference has little but the shown items to go by."""
+        """Whether the reference is the candidates, but most lists have none below the top."""
         return self.by_candidates and 2 * self.count(DEEP_LISTS) < self.count(LISTS)
 
     def need_lists(self) -> None:

@@ -1,4 +1,4 @@
-"""How much of the attention the group measures can't see."""
+"""The share of attention on items with no known group, which the group measures leave out."""
 
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure

@@ -1,4 +1,4 @@
-"""A tally as estimates and readings."""
+"""Computes estimates and readings from a tally."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
@@ -17,7 +17,7 @@ NOT_DUE = "the group was not due a share in these lists"
 
 
 class View:
-    """Computes only what is asked for, and that once. Valid until the tally changes."""
+    """Reads a tally, caching its sums. It is valid only until the tally changes."""
 
     def __init__(self, tally: Tally, labeller: Labeller) -> None:
         self.tally, self._labeller = tally, labeller

@@ -1,4 +1,4 @@
-"""What flipped labels do to each true group, with a reranker always on (Ghosh et al. 2022)."""
+"""How flipped labels affect each true group, with a reranker always on (Ghosh et al. 2022)."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,6 +45,8 @@ class Effect:
 
 @dataclass(frozen=True)
 class Attack:
+    """What `fairmon backtest --flip --json` prints."""
+
     flip: Flip
     algorithm: str
     effects: list[Effect]
@@ -52,6 +54,8 @@ class Attack:
 
 @dataclass(frozen=True)
 class FlipOptions:
+    """Which labels to flip, as the command line gives it."""
+
     share: float
     attribute: str | None = None
     source: str | None = None  # None: every group

@@ -34,6 +34,8 @@ _HORIZON = DAY  # how long a rule gets to find a shift, or three windows if that
 
 @dataclass(frozen=True)
 class InjectedShift:
+    """The drop in one group's share of exposure that a rule was tried on."""
+
     attribute: str
     group: str
     share: float  # of exposure, as recorded
@@ -42,6 +44,8 @@ class InjectedShift:
 
 @dataclass(frozen=True)
 class RuleResult:
+    """How often one rule fired on the log, and how soon it found the injected shift."""
+
     rule: str
     alerts: int
     alerts_per_week: float
@@ -55,6 +59,8 @@ class RuleResult:
 
 @dataclass(frozen=True)
 class Backtest:
+    """What `fairmon backtest --json` prints."""
+
     start: str
     end: str
     injected_at: list[str]
@@ -100,7 +106,7 @@ def _shares(view: View, attribute: str) -> dict[str, float]:
 
 
 def _target(rule: Rule, view: View, chosen: tuple[str, str] | None) -> tuple[str, str] | None:
-    """The group chosen, or the rule's own, or else the second largest."""
+    """The group to shift: the one chosen, or the rule's own, or else the second largest."""
     if chosen:
         names = {normalise(name): name for name in view.attributes}
         attribute, group = names.get(normalise(chosen[0]), ""), normalise(chosen[1])
@@ -135,7 +141,7 @@ def _calibrate(
 
 
 def _times(log: Log, settings: Settings, rules: list[Rule], trials: int) -> list[int]:
-    """Spread over the log, once the rules have had time to learn."""
+    """When to inject the shift: spread over the log, after the rules have had time to learn."""
     span, step = log.end - log.start, settings.window.step
     learning = (
         r.settings.baseline for r in rules if r.settings.change and not r.settings.baseline_log

@@ -1,4 +1,4 @@
-"""Baselines from reference logs."""
+"""Gives change rules their baselines from the logs that `baseline_log` names."""
 
 from monitor.engine.engine import Engine
 from monitor.offline.passes import quiet

@@ -18,6 +18,8 @@ from monitor.sources.selection import Selection
 
 @dataclass
 class Comparison:
+    """What `fairmon compare --json` prints."""
+
     names: list[str]
     lists: list[int]
     rejected: int

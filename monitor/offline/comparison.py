@@ -1,4 +1,4 @@
-"""Two sets of lists side by side."""
+"""The differences in each measure between two sets of lists, with intervals."""
 
 from collections.abc import Iterable, Iterator
 from math import hypot
@@ -15,6 +15,8 @@ Side = tuple[View, Context]
 
 
 class Difference(Struct, frozen=True, kw_only=True):
+    """One measure's value on each side, and the difference with its 95% interval."""
+
     metric: str
     attribute: str | None
     group: str | None

@@ -28,7 +28,7 @@ _FIXED = 2.0**24  # a position's attention as an integer
 
 
 class Recorder:
-    """Keeps evenly spaced windows, and each group's shifts."""
+    """Records evenly spaced windows of a replay, and each shift in a group's share of exposure."""
 
     def __init__(self, log: Log, settings: Settings) -> None:
         step = settings.window.step
@@ -112,7 +112,9 @@ def _reference(engine: Engine, name: str) -> str:
 
 
 def _items(log: Log, engine: Engine, sums: ItemSums, scored: bool, public: bool) -> Items | None:
-    """An item is due its relevance or, without scores, as much as any other."""
+    """The most under- and over-exposed items. An item is due its relevance or, without scores, an
+    equal share.
+    """
     catalog = engine.labeller.catalog
     if catalog and not scored:
         unseen = np.zeros((len(catalog.items), 3), np.int64)

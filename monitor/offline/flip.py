@@ -1,4 +1,4 @@
-"""Wrong labels, to lay over recorded traffic."""
+"""Flips some items' labels in recorded traffic."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from monitor.labels.labeller import Labeller
 
 @dataclass(frozen=True)
 class Flip:
-    """A share of the items of some groups take another's label, and keep it in every list."""
+    """Gives a share of the items of some groups another group's label, the same in every list."""
 
     attribute: str
     share: float

@@ -1,4 +1,4 @@
-"""Chosen settings as YAML with comments."""
+"""Writes the settings that `fairmon init` chose, as YAML with comments."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""A known shift against one group, to lay over recorded traffic."""
+"""Injects a known shift against one group into recorded traffic."""
 
 from dataclasses import dataclass
 

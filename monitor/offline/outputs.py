@@ -33,6 +33,8 @@ from monitor.windows.tally import Tally
 
 @dataclass(frozen=True)
 class Outputs:
+    """The files that a replay is to write."""
+
     report: Path | None = None
     public: bool = False  # of the report
     readings: Path | None = None

@@ -13,7 +13,7 @@ from monitor.labels.catalog import Catalog
 from monitor.metrics.view import View
 from monitor.rerank.reranker import Decision, OnlineReranker
 from monitor.rules.rerankers import build_reranker
-from monitor.sources.logs import Log
+from monitor.sources.log import Log
 from monitor.windows.tally import Tally
 
 Progress = Callable[[str, float], None]  # takes a stage's name, and the part of it that is done

@@ -55,7 +55,11 @@ def public_settings(log: Log, engine: Engine, result: Replay) -> Settings:
 def _kinds(
     log: Log, engine: Engine, names: list[str]
 ) -> tuple[dict[str, dict[str, Floats]], Floats]:
-    """An item whose labels changed is split among its kinds, so no group seems too large."""
+    """Sort items into kinds by their labels. Gives each group's part of each kind, and each kind's
+    count of items.
+
+    An item whose labels changed is split among its kinds, so that no group seems larger than it is.
+    """
     kinds: dict[tuple[tuple[str, str, float], ...], set[int]] = defaultdict(set)
     groups = {name: dict.fromkeys(engine.labeller.reference(name) or ()) for name in names}
     for batch in log.batches():

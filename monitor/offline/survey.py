@@ -1,4 +1,4 @@
-"""What a log holds, counted in bounded memory."""
+"""Counts what a log holds, in bounded memory."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ _ITEMS = 100_000  # hashes that are kept, to try a catalogue on
 
 @dataclass
 class LabelCounts:
-    """One attribute's labels."""
+    """How often each group of one attribute appears, and how often neighbouring labels differ."""
 
     items: dict[str, float] = field(default_factory=dict)  # appearances, by group
     # Of neighbouring rows of one item, and of one list: how many pairs, and how many differ.
@@ -45,6 +45,8 @@ class LabelCounts:
 
 
 class Survey:
+    """Counts of a log's lists, items, scores and labels, for `validate` and `init`."""
+
     def __init__(self, labeller: Labeller, batches: Iterable[Batch]) -> None:
         self._labeller = labeller
         self.lists = self.items = self.whole = self.scored = self.negative = self.listed = 0

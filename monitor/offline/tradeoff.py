@@ -18,8 +18,10 @@ FLOORS = (0.99, 0.98, 0.95, 0.9, 0.8)
 
 
 def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff | str:
-    """With the reranker always on: the first rule's that has one, or else the one that fits the
-    attribute. Gives the reason if it can't be had."""
+    """The curve for the first rule with a reranker, or else for the attribute's parity.
+
+    The reranker is always on. Where there can be no curve, it gives the reason.
+    """
     if not Lists(sample, engine.settings.weighting).scored.any():
         return "reranking needs whole lists with scores, and the log has none"
     fitting = RuleSettings(name="r", metric=AMORTIZED_UNFAIRNESS.name, above=0, rerank=Remedy())
@@ -44,7 +46,7 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
 
 
 def _value(engine: Engine, rule: RerankRule, attribute: str | None, served: Batch) -> float:
-    """Of the rule's group, or else of the lowest."""
+    """The measure's value for the rule's group, or else for the lowest group."""
     group = rule.goal.group
     sums = View(engine.tallier.total(served), engine.labeller).sums((), attribute)
     found = [e.net for name, e in rule.goal.measure.estimate(sums).items() if group in (None, name)]

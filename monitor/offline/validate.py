@@ -31,6 +31,8 @@ _LEARNING = "it was still learning its baseline, or waiting for a full window"
 
 @dataclass
 class Attribute:
+    """How much of the log one attribute labels, and with which groups."""
+
     name: str
     coverage: float  # the share of the items that have a label
     groups: dict[str, float]  # their shares of the labelled items, largest first
@@ -38,6 +40,8 @@ class Attribute:
 
 @dataclass
 class Possibility:
+    """Whether a measure can be computed on the log, and why not."""
+
     metric: str
     attribute: str | None
     status: Status
@@ -46,6 +50,8 @@ class Possibility:
 
 @dataclass
 class Judgement:
+    """How often a rule could decide on the log, and why not."""
+
     rule: str
     judged: float  # the share of windows in which it could decide
     reason: str | None  # the commonest, for the other windows
@@ -139,12 +145,13 @@ def matching_catalog(
 
 
 def _for_judging(settings: Settings) -> Settings:
+    """Without rerankers, which have no bearing on whether a rule can decide."""
     rules = settings.rules and [rule.model_copy(update={"rerank": None}) for rule in settings.rules]
     return settings.model_copy(update={"rules": rules})
 
 
 def _for_measuring(settings: Settings) -> Settings:
-    """Only the whole log's readings are wanted, so few windows will do."""
+    """Without rules, and with long windows, since only the whole log's readings are wanted."""
     window = WindowSettings.model_validate({"size": "1d", "step": "1d"})
     return settings.for_measuring().model_copy(update={"window": window})
 
@@ -160,7 +167,7 @@ def _attribute(name: str, groups: dict[str, float], items: int) -> Attribute:
 
 
 def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable[Possibility]:
-    """A measure by group is as possible as its best group's reading."""
+    """Each measure's status over all traffic. One by group takes its best group's."""
     ranks = ["ok", "low_sample", "undefined"]
     for measure in measures:
         pooled = [r for r in readings if r.metric == measure.name and not r.slice]

@@ -22,6 +22,8 @@ Write = Callable[[bytes, Ints], None]  # takes an event as recorded, and its ite
 
 @dataclass
 class Engagement:
+    """A period in which a rule's reranker would have been engaged."""
+
     rule: str
     start: str
     end: str | None = None
@@ -29,6 +31,8 @@ class Engagement:
 
 @dataclass
 class WhatIfResult:
+    """How many lists enforcing would have reranked, at what cost, and the readings after it."""
+
     reranked: int
     min_quality: float  # of the reranked lists; 1 if there were none
     mean_quality: float
@@ -38,8 +42,11 @@ class WhatIfResult:
 
 
 class WhatIf:
-    """Rules engage on the ranker's own order, which no reranking changes, so the engine that
-    judges the log as recorded also tells when they would have engaged."""
+    """Reranks a log alongside its replay, while the replay's rules are engaged.
+
+    Rules engage on the ranker's own order, which reranking doesn't change. So the engine that
+    judges the log as recorded also tells when they would have engaged.
+    """
 
     def __init__(self, engine: Engine, write: Write | None = None) -> None:
         self._engine, self._write = engine, write
@@ -57,7 +64,7 @@ class WhatIf:
             yield batch
 
     def follow(self, closed: ClosedWindow) -> None:
-        """Rerank the pane that has closed, as things stood before it, and then move on."""
+        """Rerank the closed pane under the engagements that stood before it, then update them."""
         while self._waiting and self._waiting[0].time[0] < closed.end:
             self._rerank(self._waiting.popleft())
         self._reranker.engaged = self._engine.engaged()

@@ -1,4 +1,4 @@
-"""The report: one page that needs nothing else."""
+"""Renders a replay's report as one self-contained HTML page."""
 
 import re
 from importlib.metadata import version

@@ -1,4 +1,4 @@
-"""All that a report shows."""
+"""The data that a report is rendered from."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,6 +12,8 @@ from monitor.rules.alerts import Alert, Finding, RuleStatus
 
 @dataclass(frozen=True)
 class ItemShare:
+    """One item's share of all attention, and the share that it was due."""
+
     name: str
     got: float  # of all attention
     due: float
@@ -19,6 +21,8 @@ class ItemShare:
 
 @dataclass(frozen=True)
 class Items:
+    """How attention fell on single items, with the most under- and over-exposed."""
+
     count: int
     due_by: Literal["scores", "catalogue", "log"]
     top_tenth: float  # the share of attention on the tenth of the items that got most
@@ -28,6 +32,8 @@ class Items:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of reranking under one quality floor."""
+
     floor: float | None  # None: as recorded
     quality: float  # the mean over all lists
     value: float
@@ -35,6 +41,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Tradeoff:
+    """A measure's value against the quality kept, under several floors."""
+
     metric: str
     attribute: str | None
     group: str | None
@@ -45,6 +53,8 @@ class Tradeoff:
 
 @dataclass(frozen=True)
 class Evidence:
+    """Everything that one report shows."""
+
     public: bool
     settings: Settings
     references: dict[str, str]  # each attribute's, in words

@@ -1,4 +1,4 @@
-"""The templates. Everything that they are given is escaped."""
+"""The template environment, which escapes every value, and the tables that pages share."""
 
 from collections.abc import Iterable
 

@@ -19,6 +19,8 @@ _TIME_STEPS = [
 
 @dataclass(frozen=True)
 class Point:
+    """A value, with its interval if it has one."""
+
     x: float
     y: float | None  # None breaks the line
     low: float | None = None
@@ -27,6 +29,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Line:
+    """One series of a plot."""
+
     name: str
     points: list[Point]
     colour: int = 0
@@ -36,6 +40,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Plot:
+    """A line chart, in the data's own units."""
+
     title: str
     description: str
     lines: list[Line]
@@ -47,12 +53,16 @@ class Plot:
 
 @dataclass(frozen=True)
 class Shape:
+    """A line and its band of intervals, as SVG paths."""
+
     line: Line
     path: str
     band: str
 
 
 class Layout:
+    """A plot's ticks, limits and shapes, in SVG coordinates."""
+
     def __init__(self, plot: Plot) -> None:
         points = [point for line in plot.lines for point in line.points]
         xs = [point.x for point in points]
@@ -99,7 +109,9 @@ def _runs(points: list[Point], wanted: Callable[[Point], bool]) -> list[list[Poi
 
 
 def _round_ticks(values: Sequence[float], least_span: float = 0.1) -> list[float]:
-    """A span of at least `least_span`, so that noise isn't blown up into drama."""
+    """Round ticks that cover the values. They span at least `least_span`, so that noise looks
+    small.
+    """
     low, high = min(values), max(values)
     rough = max(high - low, least_span, 1e-9) / 4
     power = 10.0 ** floor(log10(rough))

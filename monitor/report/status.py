@@ -15,7 +15,9 @@ _URGENCY = ("firing", "cant_measure", "pending", "learning", "ok")
 
 
 class StatusPage:
-    """The plots are drawn once a window, and the pipeline's few numbers every time."""
+    """Renders the page. `show` draws the plots once a window, and `render` adds the pipeline's
+    status on each request.
+    """
 
     def __init__(self) -> None:
         self._body = Markup()

@@ -1,4 +1,4 @@
-"""Each measure over time, as plots."""
+"""Plots each measure over time."""
 
 from collections.abc import Sequence
 from itertools import groupby

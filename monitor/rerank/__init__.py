@@ -1,1 +1,1 @@
-"""The rerankers, one a file."""
+"""Reranking: the algorithms, their ledgers, and the reranker that applies them to requests."""

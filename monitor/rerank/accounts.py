@@ -1,4 +1,4 @@
-"""A batch's lists as entries in the ledgers: one kind for items, one for groups."""
+"""Posts a batch's lists to the ledgers, and reads back the debts of items and of groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,14 @@ from monitor.rerank.label_quality import LEAST_KNOWN, inferred
 from monitor.rerank.ledger import Ledger
 from monitor.rerank.rule import RerankRule
 
-# In lists. Enough to share out one position, or to wait for a list that holds the group.
+# In lists' worth of attention: enough for groups to take turns at one position, or for a debt to
+# wait for a list that holds the group.
 _MOST_PAYABLE = 4
 
 
 @lru_cache(maxsize=8192)
 def _salt(*scope: object) -> np.uint64:
-    """Keeps one scope's debts apart from another's in one ledger."""
+    """A hash to mix into keys, which keeps different scopes' debts apart in one ledger."""
     return np.uint64(hash_texts([repr(scope)])[0])
 
 
@@ -65,7 +66,7 @@ def _post(
 
 @dataclass(frozen=True)
 class ItemAccounts:
-    """An item's debt is its relevance less its attention. Item rules share them."""
+    """Each item's relevance less its attention, for one batch. All item rules share these."""
 
     ledger: Ledger
     settings: Settings
@@ -83,7 +84,7 @@ class ItemAccounts:
         return self.ledger.debts(items ^ _salt(slice_), int(batch.time[index]))
 
     def credit(self, start: int, stop: int, served: Ints) -> None:
-        """`served` holds the row of the item that each position of the batch is given to."""
+        """Post the lists from `start` to `stop`. `served` has the row that fills each position."""
         lists = self.lists
         rows, owner = _span(lists, start, stop)
         placed, kept = served[rows], lists.scored[owner]
@@ -93,9 +94,9 @@ class ItemAccounts:
 
 
 class GroupAccounts:
-    """One rule's view of the groups of one attribute.
+    """The groups' debts under one rule and attribute, for one batch.
 
-    A group's debt is its due less what it got. Repaid at once, a window's arrears would tip the
+    A group's debt is its due less what it got. Repaying a whole window's debt at once would tip the
     next window the other way. So a list repays only the payable part, which grows at `Goal.pace`.
     """
 
@@ -130,7 +131,7 @@ class GroupAccounts:
         )
 
     def groups(self, index: int, slice_: Context) -> Groups:
-        """The list as a group reranker sees it, whatever else is in the batch."""
+        """One list's groups, target shares and payable debts, as a group reranker takes them."""
         labelled, lists = self._labelled, self._lists
         rows = slice(*lists.batch.offsets[index : index + 2])
         involved = (self._targets[index] + labelled.candidates[index]).tolist()
@@ -154,14 +155,14 @@ class GroupAccounts:
         payable = self._ledger.debts(~keys, time)
         most = self._rule.goal.pace * groups.target * _received(groups, None).sum()
         more = (self._ledger.debts(keys, time) - payable).clip(-most, most)
-        # One group's instalment comes out of the others' shares.
-        claims, dues = more.clip(0), (-more).clip(0)
-        if transfer := min(claims.sum(), dues.sum()):
-            payable += transfer * (claims / claims.sum() - dues / dues.sum())
+        # What one group gains the others must give up, so the two sides are made equal.
+        gains, losses = more.clip(0), (-more).clip(0)
+        if transfer := min(gains.sum(), losses.sum()):
+            payable += transfer * (gains / gains.sum() - losses / losses.sum())
         return replace(groups, debt=payable)
 
     def settle(self, index: int, slice_: Context, groups: Groups, order: Ints) -> None:
-        """Leave payable what the order didn't pay of `groups.debt` and this list's due."""
+        """Record as payable what the order left unpaid of `groups.debt` and this list's due."""
         keys = ~(self._keys(groups.names) ^ _salt(slice_))
         time, received = int(self._lists.batch.time[index]), _received(groups, order)
         most = _MOST_PAYABLE * groups.weights.sum()
@@ -169,6 +170,7 @@ class GroupAccounts:
         self._ledger.add(keys, left - self._ledger.debts(keys, time), time)
 
     def credit(self, start: int, stop: int, served: Ints) -> None:
+        """Post what each group was due, less what it got, in the lists from `start` to `stop`."""
         labelled, targets = self._labelled, self._targets[start:stop]
         rows, owner = _span(self._lists, start, stop)
         weights, received = self._weights[rows], np.zeros(targets.shape)

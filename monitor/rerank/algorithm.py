@@ -1,4 +1,4 @@
-"""What every reranker takes and gives."""
+"""The interface of a reranking algorithm: it takes a `Problem` and gives a `Proposal`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from monitor.rerank.options import RerankOptions
 
 @dataclass(frozen=True, kw_only=True)
 class Groups:
-    """One list by one attribute."""
+    """The groups of one list's items by one attribute, and what each group is due."""
 
     names: tuple[str, ...]
     membership: Floats  # [item, group], as probabilities; all 0 for an unlabelled item
@@ -38,7 +38,7 @@ class Groups:
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """One list, in its incoming order."""
+    """One list to rerank, with its items in incoming order."""
 
     relevance: Floats  # sums to 1
     attention: Floats  # on each position of the top; sums to 1
@@ -75,12 +75,16 @@ class Problem:
 
 @dataclass(frozen=True)
 class Proposal:
+    """The order that an algorithm gives a list."""
+
     order: Ints  # a permutation of all the items
     shortfall: bool = False  # the floor, or the supply of items, cut the algorithm short
 
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm:
+    """A reranking algorithm, with what it can repair, what it reads and its options."""
+
     name: str
     scope: str  # completes "it ...", to say why it can't repair another measure
     repairs: tuple[Target | Measure, ...]  # every measure with one of these targets, or named here

@@ -8,8 +8,11 @@ _WAYS = 8  # slots that a key may take; the smallest debt among them gives way t
 
 
 class Ledger:
-    """Debt decays exponentially. Were it to drop out of a window at once, each repayment would
-    come back as a debt of the opposite sign, and the reranker would swing for ever."""
+    """Debts by key, which decay exponentially.
+
+    If old debt dropped out of a window at once instead, each repayment would come back as a debt of
+    the opposite sign, and the reranker would oscillate.
+    """
 
     def __init__(self, time_constant: int, capacity: int) -> None:
         self._rate = 1 / time_constant

@@ -1,4 +1,4 @@
-"""Every reranker. `rerank: true` picks the first that can move the rule's measure."""
+"""Every reranking algorithm. `rerank: true` picks the first that can repair the rule's measure."""
 
 from monitor.rerank.algorithm import Algorithm
 from monitor.rerank.algorithms.bernoulli_mix import BERNOULLI_MIX

@@ -29,7 +29,7 @@ _ITEM_DEBTS, _GROUP_DEBTS = 1 << 20, 1 << 16
 
 @dataclass(frozen=True)
 class Decision:
-    """What enforcing does with one list."""
+    """The order to serve one list in when enforcing, and why."""
 
     cause: Cause
     order: Ints | None = None  # None where the incoming order stays
@@ -51,7 +51,7 @@ class _Engagement(NamedTuple):
 
 @dataclass(frozen=True)
 class _Accounts:
-    """One batch's accounts."""
+    """The item and group accounts of one batch."""
 
     lists: Lists
     items: ItemAccounts
@@ -96,7 +96,9 @@ class OnlineReranker:
     def decide(
         self, batch: Batch, act: bool = True, overdue: Callable[[], bool] = lambda: False
     ) -> list[Decision]:
-        """Credit each list to the ledgers in the order decided. Without `act`, none changes."""
+        """Decide each list's order, and post it to the ledgers in that order. Without `act`, every
+        list keeps its order.
+        """
         decisions = [_NOT_ENGAGED] * len(batch)
         if not self.rules:
             return decisions
@@ -161,9 +163,10 @@ class OnlineReranker:
         active: list[_Engagement],
         overdue: Callable[[], bool],
     ) -> Decision:
-        """The first group rule gives each position to a group, and the first item rule to an item.
+        """Rerank one list under the first engaged group rule and the first engaged item rule.
 
-        Alone, either would shut the other out for as long as it stayed engaged.
+        The group rule gives each position to a group, and the item rule then picks the item. If
+        only the first of them acted, it would shut the other out for as long as it stayed engaged.
         """
         lists = accounts.lists
         if not lists.scored[index]:
@@ -212,7 +215,9 @@ class OnlineReranker:
     def _by_fields(
         self, lists: Lists, index: int, engagement: _Engagement, overdue: Callable[[], bool]
     ) -> Decision | None:
-        """An algorithm that reads optional fields acts alone. None if it has none to read."""
+        """Rerank with an algorithm that reads optional fields, which acts alone. None if the
+        algorithm reads none, or the list lacks them.
+        """
         rule, build_problem = engagement.rule, engagement.rule.algorithm.build_problem
         if build_problem is None:
             return None

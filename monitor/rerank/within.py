@@ -1,4 +1,4 @@
-"""An item reranker inside a group reranker's order, so that neither undoes the other."""
+"""Runs an item reranker within a group reranker's order, so that neither undoes the other."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What rules report."""
+"""The alerts and statuses that rules report."""
 
 from typing import Literal
 
@@ -24,6 +24,8 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Contribution(Struct, frozen=True):
+    """How much one group or slice adds to a finding."""
+
     name: str  # `gender=f`, or `surface=search`
     value: float
     amount: float  # its part of the move or, with no earlier traffic, of the distance from fair
@@ -31,6 +33,10 @@ class Contribution(Struct, frozen=True):
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
+    """Why a rule fired: the groups and slices behind it, and whether the ranker or the traffic
+    moved.
+    """
+
     text: str
     groups: list[Contribution] = []
     slices: list[Contribution] = []
@@ -41,6 +47,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 class Alert(Struct, frozen=True, kw_only=True):
+    """A rule starting to fire, or resolving."""
+
     rule: str
     state: Literal["firing", "resolved"]
     time: str  # the end of the deciding window
@@ -70,6 +78,8 @@ class Limit(Struct, frozen=True):
 
 
 class RuleStatus(Struct, frozen=True, kw_only=True):
+    """A rule's present state, as the API and the status page show it."""
+
     name: str
     metric: str
     attribute: str | None

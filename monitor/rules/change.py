@@ -25,12 +25,16 @@ from monitor.rules.rule import Cell, Rule
 
 
 class ChangeState(Struct):
+    """The change detector of one cell."""
+
     detector: Detector
     seen: int = 0  # when it last had traffic
     settled: bool = False  # whether the baseline is complete
 
 
 class ChangeJudge(Struct, tag=True):
+    """Judges a `change` rule on a ratio of sums. Its class name is its tag in stored state."""
+
     tracks: dict[Cell, ChangeState] = {}
 
     def findings(self) -> dict[Cell, Finding]:

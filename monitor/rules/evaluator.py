@@ -1,4 +1,6 @@
-"""One rule through time. It fires on the served order, and engages on the ranker's own."""
+"""Evaluates one rule window by window. It fires on the served order, and engages its reranker on
+the ranker's own.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -37,7 +39,7 @@ _NO_OWN_ORDER = (
 class EvaluatorState(Struct):
     """All that a rule keeps between steps, and across restarts."""
 
-    subject: str  # what the rule measured; under a new subject the rest means nothing
+    subject: str  # what the rule measured; if that changes, the rest is discarded
     served: ThresholdJudge | ChangeJudge
     own: ThresholdJudge | ChangeJudge
     metric: str
@@ -70,7 +72,9 @@ def fresh_state(rule: Rule) -> EvaluatorState:
 def end_rule(
     rule: str, state: EvaluatorState, time: int | None, alert: bool = True
 ) -> list[Alert | EngagementChange]:
-    """End what a rule has standing, because it is reset or removed, or has lost its reranker."""
+    """Resolve a rule's alert and release its reranker, as when it is reset or removed. Without
+    `alert`, only the reranker is released.
+    """
     events, when = list[Alert | EngagementChange](), format_time(time or 0)
     if alert and state.since is not None:
         events.append(Alert(rule=rule, state="resolved", time=when, metric=state.metric))
@@ -81,6 +85,8 @@ def end_rule(
 
 
 class RuleEvaluator:
+    """Turns a rule's verdict on each window into alerts, engagements and a status."""
+
     def __init__(
         self,
         rule: Rule,
@@ -160,6 +166,7 @@ class RuleEvaluator:
         return "released" if was else "engaged"
 
     def _allowed(self, scopes: list[Scope], own: View | None) -> list[Scope]:
+        """The scopes in which the label guard lets the reranker act."""
         reasons = {
             scope: reason_to_hold_back(self.rule.rerank, self._labeller, scope, own)
             for scope in scopes
@@ -168,6 +175,7 @@ class RuleEvaluator:
         return [scope for scope in scopes if not reasons[scope]]
 
     def _keep_earlier(self, step: Step) -> None:
+        """Keep profiles of healthy traffic, for explanations to compare with."""
         earlier, verdict = self.state.earlier, self.state.verdict
         if self.rule.settings.change is not None:
             if not earlier:
@@ -190,7 +198,7 @@ class RuleEvaluator:
                 self.state.earlier = [*earlier[-3:], (step.end, profile)]
 
     def _findings(self) -> list[Finding]:
-        """All traffic before slices, and those who lose before those who gain."""
+        """In order: all traffic before slices, falls before rises, and the largest first."""
         return sorted(
             self.state.verdict.findings.values(),
             key=lambda each: (bool(each.slice), each.direction == "up", -each.size),

@@ -116,7 +116,9 @@ def _slices(
 def _split(
     rule: Rule, group: str | None, slices: list[Context], now: Grid, then: Grid
 ) -> tuple[float, float]:
-    """The move as behaviour and mix: each swapped in alone, averaged over the two orders."""
+    """Split the move into the ranker's behaviour and the mix of traffic. Each is swapped in alone,
+    and the two orders of swapping are averaged.
+    """
 
     def blend(traffic: Grid, ranker: Grid) -> float:
         totals: dict[str | None, Part] = {}

@@ -32,6 +32,8 @@ class Step:
 
 
 class Verdict(Struct):
+    """What a judge concludes from one window."""
+
     findings: dict[Cell, Finding] = {}
     pending: bool = False  # past a limit, but not yet for the hold time
     learning: bool = False
@@ -54,7 +56,10 @@ def read_cells(
     read: Callable[[Sums], dict[str | None, T]],
     reasons: list[str],
 ) -> Iterator[tuple[Cell, T]]:
-    """Read every cell that the rule watches. A known group that has vanished is read as absent."""
+    """Read every cell that the rule covers. A known group that has vanished is read as absent.
+
+    The reason for each scope that is undefined is added to `reasons`.
+    """
     wanted = rule.settings.group
     groups: dict[tuple[object, ...], list[str]] = {}
     for attribute, slice_, group in known:
@@ -73,7 +78,7 @@ def read_cells(
 
 
 def unmeasured_slices(rule: Rule, view: View, measured: set[Cell]) -> set[str]:
-    """The watched slices in which nothing could be measured."""
+    """The rule's slices in which nothing could be measured."""
     watched = set(view.slices[1:]) if rule.slice is None else set()
     return set(map(slice_text, watched - {slice_ for _, slice_, _ in measured}))
 

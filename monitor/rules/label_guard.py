@@ -36,7 +36,7 @@ def reason_to_hold_back(
         sums.need_reference()
         if inferred:
             corrected = correct(labeller, sums)
-            lows, gains = _outlook(rule, corrected)
+            lows, gains = _as_corrected(rule, corrected)
             groups = corrected.confusion.groups
         else:
             groups, (lows, gains) = sums.groups, _as_labelled(rule, sums)
@@ -54,7 +54,7 @@ def reason_to_hold_back(
     return f"the labels of {attribute} are {doubt}, and {cause}; {_OVERRIDE}"
 
 
-def _outlook(rule: RerankRule, corrected: Corrected) -> tuple[Floats, Floats]:
+def _as_corrected(rule: RerankRule, corrected: Corrected) -> tuple[Floats, Floats]:
     """By true group: the least that its ratio may be, and its gain as a part of what it has."""
     ratios, confusion = corrected.ratios().values(), corrected.confusion
     if corrected.few_lists or corrected.few_items:
@@ -75,7 +75,7 @@ def _outlook(rule: RerankRule, corrected: Corrected) -> tuple[Floats, Floats]:
 
 
 def _as_labelled(rule: RerankRule, sums: Sums) -> tuple[Floats, Floats]:
-    """The same, for labels that are right where they are known."""
+    """As `_as_corrected`, for labels that are right where they are known."""
     ratios = EXPOSURE_RATIO.estimate(sums)
     got, due = (sums[each].sum(axis=1) / sums.total(each) for each in (EXPOSURE, DUE_EXPOSURE))
     lows = np.array([ratios[g].interval()[0] if g in ratios else 0.0 for g in sums.groups])
@@ -83,7 +83,7 @@ def _as_labelled(rule: RerankRule, sums: Sums) -> tuple[Floats, Floats]:
 
 
 def _target(rule: RerankRule, groups: tuple[str, ...], got: Floats, due: Floats) -> Floats:
-    """The shares by label that the reranker aims at."""
+    """The shares by label that the reranker would bring about."""
     target = rule.goal.within_limits(groups, due[None])[0]
     shares = rule.options.resulting_shares(groups, target, got)
     if shares is None or rule.goal.target is ATTENTION_BY_RELEVANCE:

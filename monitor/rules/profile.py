@@ -1,4 +1,4 @@
-"""A measure taken apart by group and slice, small enough to keep and compare with later."""
+"""A measure's sums by group and slice, small enough to store and compare with later."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,6 +12,8 @@ from monitor.rules.rule import Cell, Rule
 
 
 class Part(Struct, array_like=True):
+    """The numerator and denominator of a measure in one cell."""
+
     x: float
     y: float
     supply: float  # the part of y that the group's share of the candidates accounts for
@@ -27,7 +29,9 @@ Profile = dict[Cell, Part]
 def take_profile(
     rule: Rule, view: View, known: Collection[tuple[str | None, str | None]] = ()
 ) -> Profile:
-    """`known` has attributes with groups that count as absent where the view lacks them."""
+    """The profile of the rule's measure. The `known` groups count as absent where the view lacks
+    them.
+    """
     profile = {}
     for attribute in rule.attributes(view):
         also = [group for name, group in known if group and name == attribute]

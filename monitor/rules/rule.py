@@ -23,6 +23,8 @@ Cell = tuple[str | None, Context, str | None]  # an attribute, a slice and a gro
 
 @dataclass(frozen=True)
 class Rule:
+    """A rule from the settings, with its measure, attribute, slice and reranker resolved."""
+
     settings: RuleSettings
     measure: Measure
     attribute: str | None = None  # None: every attribute

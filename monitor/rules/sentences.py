@@ -1,4 +1,4 @@
-"""An alert in plain words."""
+"""Writes an alert's explanation in plain words."""
 
 from monitor.core.reading import slice_text
 from monitor.rules.alerts import Contribution, Explanation, Finding
@@ -12,7 +12,9 @@ _PATTERNS = {
 
 
 def narrate(rule: Rule, findings: list[Finding], why: Explanation, field: str | None) -> str:
-    """`field` is the one whose mix the explanation allowed for; empty for candidates alone."""
+    """`field` is the context field whose mix of traffic was allowed for; empty if only the
+    candidates' was.
+    """
     lead = findings[0]
     sentences = [_headline(rule, lead)]
     if why.groups and rule.measure.per != "group":

@@ -29,9 +29,9 @@ _HYSTERESIS = 0.02  # of the limit
 
 
 class ThresholdState(Struct):
-    """One cell's memory."""
+    """What a threshold rule keeps for one cell between windows."""
 
-    streak: int = 0  # steps in a row that speak for the other state
+    streak: int = 0  # steps in a row past the limit or, while firing, back inside it
     began: int = 0  # the first of the steps that made it fire
     finding: Finding | None = None  # while firing
     worst: float = 0.0  # the value furthest past the limit while firing
@@ -42,8 +42,11 @@ class ThresholdState(Struct):
 
 
 class ThresholdJudge(Struct, tag=True):
-    """Also judges a change in a measure that single panes can't estimate, such as a parity:
-    the limits then lie either side of the mean of the baseline's windows."""
+    """Judges a rule with `below` or `above`. Its class name is its tag in stored state.
+
+    It also judges a `change` in a measure that single panes can't estimate, such as a parity. The
+    limits then lie either side of the mean of the baseline's windows.
+    """
 
     tracks: dict[Cell, ThresholdState] = {}
 

@@ -66,7 +66,7 @@ def test_paths_start_at_the_file_unless_typed(tmp_path):
     [
         (RULES % "below: low", r"`rules\[1\]\.below`: write a number"),
         (RULES % "abov: 1", r"`rules\[1\]\.abov`: unknown key. Did you mean `above`"),
-        (RULES % "rerank: {min_qualty: 1}", "Did you mean `min_quality`"),
+        (RULES % "rerank: {min_quality: 2}", r"`rules\[1\]\.rerank\.min_quality`: it should"),
         ("attributes: {reference: {referense: catalog}}", "Did you mean `reference`"),
         ("server: {zzz: 1}", "The keys here are host, port"),
         ("windows: {}", "Did you mean `window`"),

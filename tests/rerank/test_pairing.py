@@ -59,6 +59,7 @@ def test_a_rule_gets_a_fitting_algorithm(rule, expected):
         (using("prefix_bounds", at_least={"A": 0.1, "a": 0.2}), r"\.at_least: .* named twice"),
         (using("fair", protected="b", alpha="a tenth"), r"\.alpha: write a number"),
         (using("fair", protected="b", alpha=0.6), r"\.alpha: it should be less than"),
+        ({"rerank": {"min_qualty": 1}}, "Did you mean `min_quality`"),
         ({"rerank": {"algoritm": "fair", "protected": "b"}}, "Did you mean `algorithm`"),
         (using("exposure_lp", constraint="treatment"), r"Use parity\."),
         (using("exposure_lp", constraint="impact"), r"Use parity\."),

@@ -30,7 +30,7 @@ def unplaced_note(sums: Sums) -> str | None:
 
 
 def need_clicks(sums: Sums, clicks: GroupSum, which: str = "") -> None:
-    """A log without clicks doesn't show that nobody clicks."""
+    """Raises Undefined where there is no click, since the log may simply not record them."""
     sums.need_lists()
     if not sums.total(clicks):
         raise Undefined(
@@ -66,7 +66,7 @@ class ClickRate:
 
 
 def _scored_clicks(labelled: Labelled) -> Floats:
-    """A feedback event's own score stands for those of its list."""
+    """Clicks in lists with relevance. A feedback event counts if it carries the item's score."""
     lists = labelled.lists
     apart = (lists.batch.shown == 0).repeat(lists.lengths) & ~np.isnan(lists.batch.score)
     return labelled.by_group(lists.clicks * (lists.scored.repeat(lists.lengths) | apart))

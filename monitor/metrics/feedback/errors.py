@@ -21,7 +21,9 @@ from monitor.windows.sums import GroupSum, Sum
 
 
 class ThresholdOptions(Section):
-    threshold: Annotated[float, Field(allow_inf_nan=False)] = 0.5  # predicts a click, or more
+    """The score from which an item counts as predicted to be clicked."""
+
+    threshold: Annotated[float, Field(allow_inf_nan=False)] = 0.5
 
 
 def _prediction(lists: Lists) -> Floats:
@@ -52,14 +54,16 @@ _PREDICTED = GroupSum(
         each.lists.in_top * np.nan_to_num(_prediction(each.lists)).clip(0, 1)
     ),
 )
-_IMPROBABLE = Sum(
+_OUT_OF_RANGE = Sum(
     "scores that are no probabilities",
     lambda lists: lists.by_list(lists.in_top * (np.abs(_prediction(lists) - 0.5) > 0.5)),
 )
 
 
-def _at_least_none(counts: Floats) -> Floats:
-    """Clicks that come apart from their lists can outnumber the impressions of a window."""
+def _not_negative(counts: Floats) -> Floats:
+    """Zero a group whose total is negative, as when feedback events outnumber a window's
+    impressions.
+    """
     return np.where(counts.sum(axis=1, keepdims=True) > 0, counts, 0.0)
 
 
@@ -77,7 +81,7 @@ def _error_rate(kind: str, threshold: float) -> dict[str, Any]:
         if kind == "missed":
             x = y - x
         elif kind == "false":
-            x, y = _at_least_none(sums[raised] - x), _at_least_none(sums[_SHOWN] - y)
+            x, y = _not_negative(sums[raised] - x), _not_negative(sums[_SHOWN] - y)
         return Ratio(sums.groups, x, y, sums.count(_LISTS), unit=1.0)
 
     parts = (rate_parity if kind == "found" else rate_by_group)(ratio, _LISTS)
@@ -99,7 +103,7 @@ def _by_threshold(kind: str, name: str, summary: str) -> Measure:
 
 def _calibration(sums: Sums) -> Ratio:
     need_clicks(sums, _CLICKS, " and a score")
-    if sums.total(_IMPROBABLE):
+    if sums.total(_OUT_OF_RANGE):
         raise Undefined(
             "some scores lie outside 0 to 1, so they are no probabilities of a click; "
             "if they are logits, set relevance.transform to sigmoid"
@@ -126,7 +130,7 @@ OPPORTUNITY_PARITY = _by_threshold(
 SCORE_CALIBRATION = Measure(
     name="score_calibration",
     summary="The group's clicks over those that its scores predicted. Over 1 is underrated.",
-    sums=(_CLICKS, _SHOWN, _LISTS, _PREDICTED, _IMPROBABLE, UNPLACED),
+    sums=(_CLICKS, _SHOWN, _LISTS, _PREDICTED, _OUT_OF_RANGE, UNPLACED),
     fair_at=1,
     most=None,
     note=unplaced_note,

@@ -27,6 +27,8 @@ _CONFOUNDED = (
 
 
 class PositionBiasOptions(Section):
+    """Whether the order was random, in which case the curve isn't confounded by relevance."""
+
     randomised: bool = False  # whether the lists were served in random order
 
 

@@ -108,10 +108,10 @@ def _mean_gap(part: Callable[[Floats], Floats], sums: Sums) -> Estimates:
     spread, rng = np.sqrt(max(variance, 0.0) / np.maximum(counts, 1)), np.random.default_rng(0)
     chance = [gap(alike + spread * rng.standard_normal(len(spread))) for _ in range(_DRAWS)]
     value, noise = gap(errors / counts), float(np.mean(chance))
-    wobble = float(np.std(chance, ddof=1)) * sqrt(1 + 1 / _DRAWS)
+    std_error = float(np.std(chance, ddof=1)) * sqrt(1 + 1 / _DRAWS)
 
     def bounds(alpha: float) -> tuple[float, float]:
-        margin = quantiles(alpha, _DRAWS - 1)[1] * wobble
+        margin = quantiles(alpha, _DRAWS - 1)[1] * std_error
         return max(0.0, value - noise - margin), value + margin
 
     return {None: Estimate(value, bounds, *_sample(sums, rated))}

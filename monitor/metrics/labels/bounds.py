@@ -27,8 +27,11 @@ _COUNTED = Sum("bounded_lists", lambda lists: lists.top_size > 0)
 
 
 @dataclass(frozen=True)
-class _Good:
-    """What is shared out. The unknown items' part of a sum is the whole less the groups' parts."""
+class _Resource:
+    """The sums for one thing that lists share out, such as attention or places.
+
+    The unknown items' part of a sum is the whole less the groups' parts.
+    """
 
     whole: Sum
     got: GroupSum
@@ -42,19 +45,19 @@ class _Good:
         return _COUNTED, self.whole, self.got, self.due, self.claim, self.whole_lack, self.lack
 
 
-def _good(name: str, worth: Callable[[Lists], Floats]) -> _Good:
+def _resource(name: str, amount: Callable[[Lists], Floats]) -> _Resource:
     def even(lists: Lists) -> Floats:
-        mean = quotient(lists.by_list(worth(lists)), lists.lengths.astype(np.float64))
+        mean = quotient(lists.by_list(amount(lists)), lists.lengths.astype(np.float64))
         return np.repeat(mean, lists.lengths)
 
     def lack(lists: Lists) -> Floats:
-        return (even(lists) - worth(lists)).clip(0)
+        return (even(lists) - amount(lists)).clip(0)
 
     def got(each: Labelled) -> Floats:
-        return each.by_group(worth(each.lists))
+        return each.by_group(amount(each.lists))
 
-    return _Good(
-        Sum(f"bounded_{name}_whole", lambda lists: lists.by_list(worth(lists))),
+    return _Resource(
+        Sum(f"bounded_{name}_whole", lambda lists: lists.by_list(amount(lists))),
         GroupSum(f"bounded_{name}", got),
         GroupSum(f"bounded_{name}_due", lambda each: each.due * row_sums(got(each))),
         GroupSum(f"bounded_{name}_claim", lambda each: each.by_group(even(each.lists))),
@@ -63,10 +66,10 @@ def _good(name: str, worth: Callable[[Lists], Floats]) -> _Good:
     )
 
 
-_ATTENTION = _good("attention", lambda lists: lists.attention)
-_PLACES = _good("places", lambda lists: lists.in_top)
+_ATTENTION = _resource("attention", lambda lists: lists.attention)
+_PLACES = _resource("places", lambda lists: lists.in_top)
 # As in `skew`, a list that is all top proves nothing against its own candidates.
-_DEEP_PLACES = _good(
+_DEEP_PLACES = _resource(
     "deep_places", lambda lists: lists.in_top * np.repeat(lists.has_candidates, lists.lengths)
 )
 
@@ -105,8 +108,8 @@ def _shares(sums: Sums) -> Estimates:
     return _between(sums, share(got, got.sum(axis=0)), share(got, whole), share(best, whole))
 
 
-def _ratios(sums: Sums, good: _Good, unit: float) -> Estimates:
-    got, due, whole = sums[good.got], sums[good.due], sums[good.whole]
+def _ratios(sums: Sums, resource: _Resource, unit: float) -> Estimates:
+    got, due, whole = sums[resource.got], sums[resource.due], sums[resource.whole]
     unknown = _unknown(whole, got)
 
     def ratio(x: Floats, y: Floats, total: float = whole.sum()) -> Ratio:
@@ -120,8 +123,8 @@ def _ratios(sums: Sums, good: _Good, unit: float) -> Estimates:
     # An unknown item brings a claim too. At a ratio of 1, those that got less than their claim
     # pull it down by their lack, and the others push it up by their surplus. Away from 1 the
     # pull is concave and the push convex in the ratio, so chords from 1 give safe bounds.
-    claim = sums[good.claim]
-    claims, lack = _unknown(whole, claim), _unknown(sums[good.whole_lack], sums[good.lack])
+    claim = sums[resource.claim]
+    claims, lack = _unknown(whole, claim), _unknown(sums[resource.whole_lack], sums[resource.lack])
     surplus = (unknown - claims + lack).clip(0)
     ahead = (got - claim).sum(axis=1, keepdims=True)
     more = np.where(ahead > lack.sum(), claims - lack, 0.0)

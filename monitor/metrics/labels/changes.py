@@ -25,8 +25,8 @@ from monitor.windows.sums import ItemSum, Sum
 # A key is an item's hash, with a tag for the group in its low bits. The tag 0 means unknown.
 _TAG_BITS = np.uint64(20)
 _TAG = np.uint64(2**20 - 1)
-# A sum of times would overflow. So each sighting adds the hand of a slow clock, and the angle of
-# their sum is their mean time, to about 25 ms.
+# A sum of times would overflow. So each sighting adds a unit vector whose angle is its time, with
+# one turn in _TURN. The angle of the sum is then the mean time, to about 25 ms.
 _TURN = 20 * 365 * DAY
 _LONG_AGO = 365 * DAY  # when a previous label counts as seen
 
@@ -45,7 +45,9 @@ def _tagged(labeller: Labeller, batch: Batch, attribute: str) -> Hashes:
 
 
 def _earlier(batch: Batch, labeller: Labeller) -> Iterator[Batch]:
-    """The lists under the labels that their items had before. The last has the most say."""
+    """The lists under their items' earlier labels: the catalogue's, then `previous_groups`, which
+    wins.
+    """
     if labeller.catalog:
         yield replace(batch, labels=Coded.constant((), len(batch.item)))
     previous = batch.extra("previous_groups")
@@ -80,18 +82,20 @@ def _sightings(labeller: Labeller, attribute: str) -> ItemSum:
 
 
 def _rates(inward: bool, labeller: Labeller, sums: Sums) -> Estimates:
-    """An item went from the label that it had earliest, on average, to the one it had latest."""
+    """Each group's share of items that changed label. An item's old and new labels are those with
+    the earliest and the latest mean time.
+    """
     sums.need_lists()
     keys, cos, sin = sums.by_item(_sightings(labeller, sums.attribute or ""))
     if not len(keys):
         raise Undefined(f"no item has a label for {sums.attribute}")
-    items, hands = keys >> _TAG_BITS, cos + 1j * sin
+    items, vectors = keys >> _TAG_BITS, cos + 1j * sin
     first = np.flatnonzero(np.concatenate([[True], items[1:] != items[:-1]]))
     labels = np.diff(first, append=len(keys))
     tags = keys & _TAG
     end = tags[first]
     if len(rows := np.flatnonzero(np.repeat(labels > 1, labels))):
-        times = np.angle(hands[rows] / hands[np.repeat(first, labels)[rows]])
+        times = np.angle(vectors[rows] / vectors[np.repeat(first, labels)[rows]])
         order = rows[np.lexsort((-times if inward else times, items[rows]))]
         several = labels[labels > 1]
         end[labels > 1] = tags[order[np.cumsum(several) - several]]

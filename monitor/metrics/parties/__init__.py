@@ -1,1 +1,1 @@
-"""Measures of a list that several people, a party, get between them."""
+"""Measures of group recommendations. A party is the people who share one list."""

@@ -1,4 +1,4 @@
-"""The mean over lists of something that is known of each list's party."""
+"""The mean over lists of a value that is computed from each list's party."""
 
 from collections.abc import Callable
 from typing import Any

@@ -29,6 +29,8 @@ FAIRNESS: dict[str, Callable[[Floats], Floats]] = {
 
 @dataclass(frozen=True)
 class Party:
+    """The members' scores for one list's items, and their utilities in earlier rounds."""
+
     scores: Floats  # [item, member], from 0 to 1; each member has a score above 0
     earlier: Floats | None = None  # [round, member]: utilities, oldest first; NaN where absent
 
@@ -48,18 +50,18 @@ class Party:
 
 
 class Proportionality(Section):
-    """A member likes the items that are among their own best."""
+    """Options of m-proportionality: an item satisfies a member if it is among their own best."""
 
     m: Annotated[int, Field(ge=1)] = 1
     top_percent: Annotated[float, Field(ge=1, lt=100)] = 10  # so 0.1 for 10% is refused
 
     def satisfies(self, party: Party) -> Bools:
-        """[item, member]"""
+        """As [item, member], whether the item counts toward the member's m."""
         return _among_best(party.scores, self.top_percent)
 
 
 class EnvyFreeness(Proportionality):
-    """A member has no envy over an item if they are among those who score it highest."""
+    """Options of m-envy-freeness: an item satisfies the members who score it highest."""
 
     top_percent: Annotated[float, Field(ge=1, lt=100)] = 25
 
@@ -85,13 +87,13 @@ def _party(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None) -
     if not (np.isfinite(scores).all() and scores.min() >= 0 and scores.any()):
         return None
     scores /= scores.max()  # so that no sum can overflow
-    caring = scores.any(axis=0)  # any list is as good as another to the rest
-    if caring.sum() < 2:
+    scoring = scores.any(axis=0)  # a member whose scores are all 0 is left out
+    if scoring.sum() < 2:
         return None
-    earlier = None if rounds is None else _table(rounds, members)[:, caring]
+    earlier = None if rounds is None else _table(rounds, members)[:, scoring]
     if rounds and earlier is not None and np.isnan(earlier).all():
         earlier = None  # they are about other people, or spell the ids another way
-    return Party(scores[:, caring], earlier)
+    return Party(scores[:, scoring], earlier)
 
 
 def _table(rows: Sequence[ByMember], members: list[str]) -> Floats:

@@ -1,4 +1,6 @@
-"""m-proportionality and m-envy-freeness (Serbos et al. 2017): members whom m items please."""
+"""m-proportionality and m-envy-freeness (Serbos et al. 2017): the share of a party's members for
+whom the top has at least m satisfying items.
+"""
 
 from dataclasses import replace
 from typing import Any

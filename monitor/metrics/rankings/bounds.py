@@ -25,6 +25,8 @@ _LACKING = "no whole list has a labelled item in its top; add labels"
 
 
 class Bounds(Section):
+    """Each group's least and greatest share of a prefix, and the prefixes that are checked."""
+
     attribute: str | None = None  # whose groups are named
     at_least: Shares = Field({})  # with neither, each group's due share is both
     at_most: Shares = Field({})

@@ -24,8 +24,8 @@ _MOST_MISSED = 0.05  # if an even lottery would miss more of the items, coverage
 
 
 @dataclass(frozen=True)
-class Spread:
-    """What the items got."""
+class ItemDistribution:
+    """How attention or appearances were distributed over the items."""
 
     amounts: Floats  # of some of them; the rest got nothing
     items: int
@@ -34,7 +34,7 @@ class Spread:
     few_lists: bool
 
 
-def _gini(spread: Spread) -> Estimate:
+def _gini(spread: ItemDistribution) -> Estimate:
     amounts, items = np.sort(spread.amounts), spread.items
     ranks = np.arange(items - len(amounts), items) + 0.5
     value = max(0.0, float(((2 * ranks / items - 1) * amounts).sum() / amounts.sum()))
@@ -50,7 +50,7 @@ def _gini(spread: Spread) -> Estimate:
     return Estimate(value, bounds, spread.lists, spread.few_lists, noise=noise)
 
 
-def _coverage(spread: Spread) -> Estimate:
+def _coverage(spread: ItemDistribution) -> Estimate:
     value = int(np.count_nonzero(spread.amounts)) / spread.items
     missed = exp(-spread.draws / spread.items)  # by an even lottery
 
@@ -74,7 +74,7 @@ def _rows(amount: Callable[[Lists], Floats], shown_only: bool, lists: Lists) -> 
 
 def _configure(
     amount: Callable[[Lists], Floats],
-    judge: Callable[[Spread], Estimate],
+    judge: Callable[[ItemDistribution], Estimate],
     measure: Measure,
     options: Section,
     labeller: Labeller,
@@ -103,7 +103,7 @@ def _configure(
         unit, n = sums.total(squares) / sums.total(total), sums.count(counted)
         items, draws = len(catalog.items if catalog else keys), amounts.sum() / unit / sums.repeats
         few_lists = n / sums.repeats < ENOUGH_LISTS
-        return {None: judge(Spread(amounts, items, float(draws), n, few_lists))}
+        return {None: judge(ItemDistribution(amounts, items, float(draws), n, few_lists))}
 
     return replace(
         measure,

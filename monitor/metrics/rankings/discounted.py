@@ -24,6 +24,8 @@ Term = Callable[[Floats, Floats], Floats]  # of a group's share of a prefix, and
 
 
 class DiscountedOptions(Section):
+    """Which prefixes are compared with the whole list."""
+
     step: Annotated[int, Field(ge=2, le=1000)] = 10  # items from one cut-off to the next
 
 

@@ -60,10 +60,10 @@ def _estimate(sums: Sums) -> Estimates:
     # The square of a normal with mean m and variance v has variance 4 m^2 v + 2 v^2. That is
     # doubled, since one item's gain is another's loss.
     spread = np.maximum(variance, squares) / listings[at] * sums.repeats
-    wobble = sqrt(2 * float((4 * losses[at] * spread + 2 * spread**2).sum())) / n
+    std_error = sqrt(2 * float((4 * losses[at] * spread + 2 * spread**2).sum())) / n
 
     def bounds(alpha: float) -> tuple[float, float]:
-        net, margin = max(0.0, value - noise), quantiles(alpha, BUCKETS - 1)[1] * wobble
+        net, margin = max(0.0, value - noise), quantiles(alpha, BUCKETS - 1)[1] * std_error
         return max(0.0, net - margin), net + margin
 
     return {None: Estimate(value, bounds, n, n / sums.repeats < ENOUGH_LISTS, noise=noise)}

@@ -23,6 +23,8 @@ _STEPS = 1000  # shares are rounded as the reranker rounds them, so that their t
 
 
 class FairTestOptions(Section):
+    """The rate at which a fair random list fails the test."""
+
     alpha: Annotated[float, Field(gt=0, le=0.5)] = ALPHA
 
 

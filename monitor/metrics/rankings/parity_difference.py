@@ -11,7 +11,7 @@ from monitor.windows.sums import GroupSum, Sum
 
 
 def _choosing(lists: Lists) -> Bools:
-    """In a list that is all top every rate is 1, which proves nothing."""
+    """The whole lists with candidates below the top. In any other, every rate is 1."""
     return lists.has_candidates & lists.batch.whole
 
 

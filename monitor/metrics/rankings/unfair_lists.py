@@ -18,6 +18,8 @@ from monitor.metrics.sums import Sums
 
 
 class UnfairListsOptions(Section):
+    """How few of its due places a group must get for a list to be unfair to it."""
+
     ratio: Annotated[float, Field(ge=0, le=1)] = 0.5  # of its due places; so few or fewer is unfair
 
 

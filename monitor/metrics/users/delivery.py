@@ -1,4 +1,4 @@
-"""Who is shown what: one group of items, across the groups of users (Ali et al. 2019)."""
+"""How much one group of items is shown to each group of users (Ali et al. 2019)."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,6 +21,8 @@ from monitor.windows.sums import GroupSum
 
 
 class DeliveryOptions(Section):
+    """The group of items whose delivery is measured."""
+
     attribute: Normalised  # of the items
     group: Normalised
 

@@ -18,9 +18,9 @@ def _arrange(problem: Problem) -> Proposal:
     coins = np.random.default_rng(problem.seed).random(len(problem.slots)) < share
     chosen, ran_out = [], False
     for side in coins.astype(np.int64).tolist():
-        stocked = side in queues.stocked
-        ran_out |= not stocked
-        chosen.append(queues.take(side if stocked else 1 - side))
+        nonempty = side in queues.nonempty
+        ran_out |= not nonempty
+        chosen.append(queues.take(side if nonempty else 1 - side))
     return Proposal(completed(chosen, problem.free, len(problem.relevance)), ran_out)
 
 

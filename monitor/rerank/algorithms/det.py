@@ -5,7 +5,14 @@ from math import ceil, floor
 
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
-from monitor.rerank.algorithms.prefixes import EXACT, Queues, fill, judged, least_counts, places
+from monitor.rerank.algorithms.prefixes import (
+    EXACT,
+    Queues,
+    checked_proposal,
+    fill,
+    least_counts,
+    places,
+)
 
 
 def greedy(name: str, urgency: Callable[[int, float], float]) -> Algorithm:
@@ -27,10 +34,10 @@ def greedy(name: str, urgency: Callable[[int, float], float]) -> Algorithm:
                     return 1, urgency(ceiling, shares[group]), queues.rank(group)
                 return 2, not shares[group], queues.rank(group)
 
-            return queues.take(min(queues.stocked, key=priority))
+            return queues.take(min(queues.nonempty, key=priority))
 
         least = least_counts(groups.target, len(places(problem)))
-        return judged(problem, fill(problem, choose), least)
+        return checked_proposal(problem, fill(problem, choose), least)
 
     return Algorithm(
         name=name,

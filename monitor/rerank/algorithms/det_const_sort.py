@@ -5,7 +5,7 @@ import numpy as np
 from monitor.core.arrays import Bools, Floats, Ints, kernel
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
-from monitor.rerank.algorithms.prefixes import EXACT, judged, least_counts, places
+from monitor.rerank.algorithms.prefixes import EXACT, checked_proposal, least_counts, places
 
 
 def _arrange(problem: Problem) -> Proposal:
@@ -14,7 +14,7 @@ def _arrange(problem: Problem) -> Proposal:
     ranks = _sort(
         best, groups.likeliest, groups.membership, groups.target, labelled, problem.pinned
     )
-    return judged(problem, best[ranks], least_counts(groups.target, len(labelled)))
+    return checked_proposal(problem, best[ranks], least_counts(groups.target, len(labelled)))
 
 
 @kernel

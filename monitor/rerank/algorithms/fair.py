@@ -10,7 +10,7 @@ from monitor.metrics.rankings.fair_table import ALPHA, DEEPEST, corrected_table
 from monitor.metrics.rankings.fair_test import FAIR_TEST_FAILURES
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
-from monitor.rerank.algorithms.prefixes import EXACT, Queues, fill, judged, places
+from monitor.rerank.algorithms.prefixes import EXACT, Queues, checked_proposal, fill, places
 from monitor.rerank.algorithms.protected import ProtectedOptions
 from monitor.rerank.options import DueShares
 from monitor.rerank.targets import Goal
@@ -46,13 +46,13 @@ def _arrange(problem: Problem) -> Proposal:
     queues = Queues(problem, (groups.likeliest == protected).astype(np.int64), 2)
 
     def choose(length: int, counts: list[float]) -> int:
-        if counts[protected] + EXACT < needed[length - 1] and 1 in queues.stocked:
+        if counts[protected] + EXACT < needed[length - 1] and 1 in queues.nonempty:
             return queues.take(1)
-        return queues.take(min(queues.stocked, key=queues.rank))
+        return queues.take(min(queues.nonempty, key=queues.rank))
 
     least = np.zeros((len(needed), len(groups.names)))
     least[:, protected] = needed
-    return judged(problem, fill(problem, choose), least)
+    return checked_proposal(problem, fill(problem, choose), least)
 
 
 FAIR = Algorithm(

@@ -1,5 +1,6 @@
 """Greedy m-proportionality and m-envy-freeness (Serbos et al. 2017): add the item that satisfies
-the most members who still lack their m."""
+the most members who still have fewer than m.
+"""
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.parties.party import Proportionality
 from monitor.metrics.parties.proportionality import ENVY_FREENESS, PROPORTIONALITY
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
-from monitor.rerank.algorithms.picking import DEEPEST, held, pick, with_party
+from monitor.rerank.algorithms.picking import DEEPEST, pick, pinned_in_top, with_party
 from monitor.rerank.floor import completed
 
 
@@ -17,12 +18,12 @@ def _arrange(problem: Problem) -> Proposal:
     test: Proportionality = problem.measure.chosen
     satisfies, m = test.satisfies(problem.inputs), test.m
     n = len(satisfies)
-    supply = satisfies[~problem.pinned | held(problem)].sum(axis=0)
+    supply = satisfies[~problem.pinned | pinned_in_top(problem)].sum(axis=0)
 
     def merit(chosen: Bools) -> Floats:
         lacking = m - satisfies[chosen].sum(axis=0)
         reachable = (lacking > 0) & (lacking <= problem.top - chosen.sum()) & (supply >= m)
-        # The nearer a member is to m, the more they count, or a short top would finish nobody.
+        # Members nearer to m weigh more. Otherwise a short top might bring nobody to m.
         return np.asarray(satisfies[:, reachable] @ (1 / lacking[reachable]))
 
     def satisfied(rows: Bools) -> int:

@@ -13,7 +13,7 @@ from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.floor import ROUNDING, completed
 
 _BUDGET = 20_000_000  # in looks at a pair of items or at a group
-_CHEAPEST, _DEAREST = 2.0**-8, 2.0**4  # prices, in parts of the DCG for a part of the weights
+_CHEAPEST, _DEAREST = 2.0**-8, 2.0**4  # prices, in parts of the DCG for a part of the total
 _TINY = 1e-9
 
 

@@ -1,6 +1,6 @@
 """N-level Pareto (Sacharidis 2019): the items that most ways of weighing the members would pick.
 
-An item that N others beat for every member is in no weighing's top N. So the votes go to N-level
+An item that N others beat for every member is in no weighting's top N. So the votes go to N-level
 Pareto optimal items alone, and no pair of items need be compared.
 """
 
@@ -11,7 +11,7 @@ from monitor.metrics.parties.party import PARTY_FIELDS, Party
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms.picking import DEEPEST, as_set, with_party
 
-_WEIGHINGS = 200
+_WEIGHTINGS = 200
 
 
 def _arrange(problem: Problem) -> Proposal:
@@ -19,7 +19,7 @@ def _arrange(problem: Problem) -> Proposal:
     count = len(problem.slots)
     # As utilities, so that a member who scores everything high has no more say.
     scores = party.scores[problem.free] / party.best[problem.top - 1]
-    weights = np.random.default_rng(problem.seed).exponential(size=(_WEIGHINGS, scores.shape[1]))
+    weights = np.random.default_rng(problem.seed).exponential(size=(_WEIGHTINGS, scores.shape[1]))
     tops = np.argsort(-(weights @ scores.T), axis=1, kind="stable")[:, :count]
     votes = np.bincount(tops.ravel(), minlength=len(scores))
     return as_set(problem, problem.free[np.argsort(-votes, kind="stable")[:count]])

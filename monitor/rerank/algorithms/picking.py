@@ -1,4 +1,4 @@
-"""What the rerankers that read optional fields share: filling the top one item at a time."""
+"""Fills the top greedily, one item at a time, for the rerankers that read optional fields."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,15 +19,15 @@ _TIE = 1e-12
 Weight = Annotated[float, Field(ge=0, le=1)]  # of fairness against the score
 
 
-def held(problem: Problem) -> Bools:
-    """The items that are in the top whatever is picked."""
+def pinned_in_top(problem: Problem) -> Bools:
+    """The pinned items of the top."""
     return problem.pinned & (np.arange(len(problem.pinned)) < problem.top)
 
 
 def pick(problem: Problem, merit: Callable[[Bools], Floats]) -> Ints:
     """Fill each slot with the item of most merit, given those in the top so far. Ties go to the
     earlier item."""
-    chosen, picks = held(problem), []
+    chosen, picks = pinned_in_top(problem), []
     for _ in problem.slots:
         merits = np.where(chosen | problem.pinned, -np.inf, merit(chosen))
         picks.append(int((merits >= merits.max() - _TIE).argmax()))
@@ -36,11 +36,14 @@ def pick(problem: Problem, merit: Callable[[Bools], Floats]) -> Ints:
 
 
 def as_set(problem: Problem, picks: Ints) -> Proposal:
-    """For a measure that asks only what is in the top: the same items keep the ranker's order."""
+    """For a measure that ignores order within the top: if the picks are the incoming top, nothing
+    moves.
+    """
     same = picks.max() < problem.top
     return Proposal(completed([] if same else picks, problem.free, len(problem.relevance)))
 
 
 def with_party(problem: Problem, lists: Lists, index: int) -> Problem | None:
+    """A `build_problem` that reads the list's party."""
     party = party_of(lists, index)
     return replace(problem, inputs=party) if party else None

@@ -19,7 +19,13 @@ from monitor.metrics import targets
 from monitor.metrics.rankings.bounds import BOUND_VIOLATIONS
 from monitor.rerank.algorithm import Algorithm, Problem, Proposal
 from monitor.rerank.algorithms import prefixes
-from monitor.rerank.algorithms.prefixes import EXACT, judged, least_counts, most_counts, places
+from monitor.rerank.algorithms.prefixes import (
+    EXACT,
+    checked_proposal,
+    least_counts,
+    most_counts,
+    places,
+)
 from monitor.rerank.options import DueShares, RerankOptions
 from monitor.rerank.targets import Goal
 
@@ -95,7 +101,7 @@ def _arrange(problem: Problem) -> Proposal:
     for own in items:
         taken = pattern == groups.likeliest[own[0]]
         chosen[taken] = own[: taken.sum()]
-    return judged(problem, chosen, least, most)
+    return checked_proposal(problem, chosen, least, most)
 
 
 PREFIX_BOUNDS = Algorithm(

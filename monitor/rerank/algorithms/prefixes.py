@@ -31,7 +31,7 @@ class Queues:
             range(len(self._best) - 1, -1, -1), group[problem.by_score[::-1]].tolist(), strict=True
         ):
             self._ranks[each].append(rank)
-        self.stocked = [each for each in range(count) if self._ranks[each]]
+        self.nonempty = [each for each in range(count) if self._ranks[each]]
 
     def rank(self, group: int) -> int:
         """The place of the group's next item among all the free items by score."""
@@ -40,7 +40,7 @@ class Queues:
     def take(self, group: int) -> int:
         rank = self._ranks[group].pop()
         if not self._ranks[group]:
-            self.stocked.remove(group)
+            self.nonempty.remove(group)
         return int(self._best[rank])
 
 
@@ -71,7 +71,7 @@ def most_counts(shares: Floats, length: int) -> Floats:
     return np.ceil(np.arange(1, length + 1)[:, None] * shares - EXACT)
 
 
-def judged(
+def checked_proposal(
     problem: Problem, chosen: Ints | Sequence[int], least: Floats, most: Floats | None = None
 ) -> Proposal:
     """The whole order, with a shortfall if some prefix is outside its bounds."""

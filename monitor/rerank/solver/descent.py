@@ -54,13 +54,13 @@ def descend(
         if used[item] or (problem.falling and owed[item] <= passed[depth]):
             continue
         passed[depth] = owed[item]
-        gain, weights = min(owed[item], attention[depth]), relevance[item] * discount[depth]
+        gain, worth = min(owed[item], attention[depth]), relevance[item] * discount[depth]
 
         # The item's reduced cost takes a bound below the best order. Later rows are tighter.
         row = rows - 1
         while row >= 0:
             paid = duals.price[row, item] + duals.rent[row, depth]
-            bound = bounds[depth, row] + gain + duals.multiplier[row] * weights - paid
+            bound = bounds[depth, row] + gain + duals.multiplier[row] * worth - paid
             if bound < best.gain[0] - TIE:
                 break
             bounds[depth + 1, row] = bound
@@ -83,7 +83,7 @@ def descend(
             continue
 
         # Even the most relevant of the other items can't make up the DCG.
-        most, other = dcg[depth] + weights, 0
+        most, other = dcg[depth] + worth, 0
         for j in range(depth + 1, k):
             while used[other] or other == item:
                 other += 1
@@ -100,7 +100,7 @@ def descend(
         elif work > stop:
             used[item] = 1
             depth += 1
-            dcg[depth], passed[depth], item = dcg[depth - 1] + weights, -1.0, -1
+            dcg[depth], passed[depth], item = dcg[depth - 1] + worth, -1.0, -1
         else:
             while depth > start:
                 depth -= 1

@@ -1,4 +1,4 @@
-"""Keeps out of a pane what isn't a number, and the bucket of a visitor who floods it."""
+"""Removes from a pane the values that aren't finite, and any bucket that one visitor floods."""
 
 import msgspec
 import numpy as np
@@ -7,25 +7,28 @@ from monitor.core.arrays import Floats, kernel
 from monitor.drift.run import Run
 from monitor.windows.sum_table import BUCKETS
 
-_MEMORY = 5 * BUCKETS  # cells: five dense panes, or a hundred sparse visits
+_DECAY_CELLS = 5 * BUCKETS  # five dense panes, or a hundred sparse visits
 
 
-class Screen(msgspec.Struct):
-    """The other buckets are still a fair sample of visitors, so a change shows through a bot."""
+class FloodFilter(msgspec.Struct):
+    """Drops buckets with far more than the median load.
 
-    load: list[float] = msgspec.field(default_factory=lambda: [0.0] * BUCKETS)  # recent y
+    The other buckets are still a random sample of visitors, so a bot can't hide a change.
+    """
+
+    load: list[float] = msgspec.field(default_factory=lambda: [0.0] * BUCKETS)  # decayed y
 
     def admit(self, start: int, end: int, x: Floats, y: Floats) -> Run | None:
-        """None if nothing is left."""
+        """The pane as a run, without those buckets. None if nothing is left."""
         table = np.empty((3, BUCKETS))
         table[0], table[1], table[2] = x, y, self.load
-        cells = _screen(table)
+        cells = _filter(table)
         kept_x, kept_y, self.load = table.tolist()
         return Run(start, end, kept_x, kept_y, cells) if cells else None
 
 
 @kernel
-def _screen(table: Floats) -> int:
+def _filter(table: Floats) -> int:
     """Updates the rows x, y and load in place. Returns how many buckets still hold data."""
     x, y, load = table[0], table[1], table[2]
     filled = 0
@@ -34,9 +37,9 @@ def _screen(table: Floats) -> int:
             x[at] = y[at] = 0.0
         filled += y[at] > 0
     for at in range(BUCKETS):
-        load[at] = load[at] * (1 - filled / _MEMORY) + y[at]
-    usual = _middle(load)
-    most = 1.5 * usual + 12 * _middle(np.abs(load - usual))
+        load[at] = load[at] * (1 - filled / _DECAY_CELLS) + y[at]
+    usual = _median(load)
+    most = 1.5 * usual + 12 * _median(np.abs(load - usual))
     for at in range(BUCKETS):
         if y[at] > 0 and load[at] > most > 0:
             x[at] = y[at] = 0.0
@@ -45,7 +48,7 @@ def _screen(table: Floats) -> int:
 
 
 @kernel
-def _middle(values: Floats) -> float:
+def _median(values: Floats) -> float:
     """The upper median. Counting compiles in a fraction of the time that np.median takes."""
     best = np.inf
     for value in values:
