@@ -45,7 +45,8 @@ def batch_of(items, groups, scores, names):
 
     return Batch(
         time=np.zeros(count, np.int64),
-        key=np.zeros(count, np.uint64),
+        **dict.fromkeys(("id", "user", "query", "key"), np.zeros(count, np.uint64)),
+        bad_fields=np.zeros(count, np.int64),
         visitor=hashed(np.arange(count)),
         shown=np.full(count, length),
         whole=np.ones(count, bool),
