@@ -59,7 +59,7 @@ class Batch:
 
     @property
     def first_position(self) -> Ints:
-        """Of each list's first item: 11 on a second page of ten. It is 1 for an empty list."""
+        """The position of each list's first item: 11 on a second page of ten. 1 if it is empty."""
         return np.where(
             np.diff(self.offsets) > 0, np.append(self.position, 1)[self.offsets[:-1]], 1
         )
@@ -84,6 +84,7 @@ class Batch:
         return [None] * int(stop - start) if column is None else list(column[start:stop])
 
     def take(self, lists: Ints) -> "Batch":
+        """The lists with these indices, in that order."""
         rows, offsets = _item_rows(self.offsets, lists)
         return self.select(lists, rows, offsets)
 
@@ -104,10 +105,11 @@ class Batch:
         return replace(self.select(slice(None), rows, self.offsets), position=self.position)
 
     def as_incoming(self) -> "Batch":
-        """The same lists, taken as the ranker's own order."""
+        """The same lists without their original positions, as if the ranker had made them so."""
         return replace(self, original=np.zeros_like(self.original))
 
     def select(self, lists: Ints | slice, rows: Ints | slice, offsets: Ints) -> "Batch":
+        """Some lists and some item rows, which `offsets` divides among them."""
         return Batch(
             **{name: getattr(self, name)[lists] for name in _LIST_COLUMNS},
             **{name: getattr(self, name)[rows] for name in _ITEM_COLUMNS},
@@ -147,6 +149,7 @@ class Batch:
 
 
 def offsets_of(lengths: Ints) -> Ints:
+    """Where each list starts among the items, followed by where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets

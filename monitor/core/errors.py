@@ -1,4 +1,4 @@
-"""The two ways in which input can be wrong."""
+"""The errors that bad input raises."""
 
 from typing import Literal
 

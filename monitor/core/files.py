@@ -1,4 +1,4 @@
-"""Opening files, compressed or not."""
+"""Opens files, compressed or not."""
 
 import gzip
 import io
@@ -20,6 +20,8 @@ _PACKED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
 
 
 class Opened(NamedTuple):
+    """An open file."""
+
     data: io.BufferedReader  # decompressed
     stored: io.BufferedReader
     compression: Compression
@@ -27,7 +29,7 @@ class Opened(NamedTuple):
 
 @dataclass(frozen=True)
 class Input:
-    """A file or topic, as it was understood."""
+    """Describes a file or a topic that was read: its format and, for a table, its columns."""
 
     name: str
     format: str
@@ -68,6 +70,7 @@ def opened(path: Path) -> Iterator[Opened]:
 
 
 def no_room(error: Exception) -> InputError:
+    """The error for a temporary file that can't be written."""
     return InputError(
         f"Temporary files can't be written ({error}). Set TMPDIR to a folder with more room."
     )
@@ -78,7 +81,7 @@ def _buffered(stream: Any) -> io.BufferedReader:
 
 
 class _Zstd(io.RawIOBase):
-    """Frames one after another. zstandard's own reader ends quietly where a file is cut short."""
+    """Decompresses zstd, and raises where a file is cut short, as zstandard's reader doesn't."""
 
     def __init__(self, stored: IO[bytes]) -> None:
         self._stored = stored

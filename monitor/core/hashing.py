@@ -43,6 +43,7 @@ def hash_joined(data: bytes, count: int) -> Hashes:
 
 
 def hash_texts(texts: Sequence[str]) -> Hashes:
+    """The hash of each text. Ids are kept only as these."""
     data = "\0".join(texts).encode()
     if data.count(0) >= len(texts):  # a text holds a NUL; 0xFF stands in, as UTF-8 never has it
         data = b"\0".join(text.encode().replace(b"\0", b"\xff") for text in texts)

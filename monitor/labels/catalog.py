@@ -1,4 +1,4 @@
-"""Labels of items, or of users, kept apart from the events."""
+"""The catalogue: labels by id, for items or users whose events don't carry them."""
 
 import hashlib
 from collections import defaultdict
@@ -19,7 +19,7 @@ Row = tuple[Label, ...]  # a label for each of some attributes
 
 @dataclass(frozen=True)
 class Changes:
-    """Distinct ids with their new labels."""
+    """An update to a catalogue: distinct ids, each deleted or with new labels."""
 
     ids: list[str]
     deleted: Bools
@@ -27,7 +27,7 @@ class Changes:
 
     @classmethod
     def of(cls, names: Sequence[str], rows: Mapping[str, Row | None]) -> "Changes":
-        """None deletes."""
+        """Takes each id's labels in the order of `names`, or None to delete the id."""
         columns = {
             name: Coded.of(row[at] if row else () for row in rows.values())
             for at, name in enumerate(names)
@@ -36,6 +36,8 @@ class Changes:
 
 
 class Catalog:
+    """Labels by the hash of an id. It never changes; an update makes a copy."""
+
     changing = False  # whether it follows a topic, so that groups come and go
     is_reference = True  # whether its shares may be the groups' due
 
@@ -50,13 +52,13 @@ class Catalog:
 
     @classmethod
     def followed(cls, names: Sequence[str], is_reference: bool = True) -> "Catalog":
-        """One that is empty until it is updated. Its attributes never change."""
+        """An empty catalogue with these attributes, which a topic's updates will fill."""
         catalog = cls([], {name: Coded.of([]) for name in names})
         catalog.changing, catalog.is_reference = True, is_reference
         return catalog
 
     def updated(self, changes: Changes) -> "Catalog":
-        """A copy, without the ids as written. Only the changes are hashed and sorted."""
+        """A copy with the changes applied. It no longer knows the ids as written."""
         hashes = hash_texts(changes.ids)
         rows = self.rows(hashes)
         replaced = rows[rows >= 0]
@@ -89,7 +91,7 @@ class Catalog:
         return None
 
     def checksum(self) -> str:
-        """Of the items and their labels, whatever the file's order and format."""
+        """A checksum of the items and their labels, whatever the file's order and format."""
         digest = hashlib.sha256(self.items.astype("<u8").tobytes())
         for name, stored in sorted(self.columns.items()):
             column = stored.take(slice(None))  # codes by appearance, whatever the updates were

@@ -1,4 +1,4 @@
-"""Labels that come apart from the events: as they stand, or as they stood at each time."""
+"""Adds labels to a batch from a catalogue of users, or from events that gave them earlier."""
 
 from bisect import bisect_right, insort
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class LabelHistory:
         self._unlike_groups: set[str] = set()
 
     def add(self, owner: str, time: int, labels: dict[str, Label | None]) -> None:
-        """None stands for a value that no group could have."""
+        """Records labels from `time` on. None is a value that can't be a group, such as a list."""
         key = int(hash_texts([owner])[0])
         for name, label in labels.items():
             if name in self._unlike_groups:
@@ -55,12 +55,13 @@ class LabelHistory:
                 insort(past, (time, label))
 
     def latest(self, owner: str) -> tuple[Label, ...]:
-        """For each attribute named."""
+        """The id's newest label for each of the named attributes."""
         key = int(hash_texts([owner])[0])
         pasts = (self._fields.get(name, {}).get(key) for name in self.named)
         return tuple(past[-1][1] if past else () for past in pasts)
 
     def columns(self, owners: Hashes, times: Ints) -> dict[str, Coded[Label]]:
+        """By attribute, the label that each id had at the time beside it."""
         pairs = list(zip(owners.tolist(), times.tolist(), strict=True))
         return {
             name: Coded.of(_as_of(pasts.get(owner), time) for owner, time in pairs)
@@ -90,7 +91,7 @@ def _as_of(past: list[tuple[int, Label]] | None, time: int) -> Label:
 
 
 def with_histories(batch: Batch, items: LabelHistory, users: LabelHistory) -> Batch:
-    """Give items and users the labels that they had at the list's time, where it has none."""
+    """Fills in missing labels with those that items and users had at each list's time."""
     times = np.repeat(batch.time, np.diff(batch.offsets))
     return replace(
         batch,
@@ -100,7 +101,7 @@ def with_histories(batch: Batch, items: LabelHistory, users: LabelHistory) -> Ba
 
 
 def with_users(batch: Batch, users: Catalog | None) -> Batch:
-    """Give users their listed labels, where the event has none."""
+    """Fills in users' missing labels from their catalogue."""
     if users is None:
         return batch
     rows = users.rows(batch.user)

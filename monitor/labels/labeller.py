@@ -1,4 +1,4 @@
-"""Gives items their groups, from the event or the catalogue, and groups their reference."""
+"""Finds each item's groups, and each group's due share."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -26,6 +26,8 @@ JOINT = " & "  # between the groups of an intersection
 
 
 class Labeller:
+    """Labels lists by attribute, from their events and the catalogue, as the settings say."""
+
     def __init__(self, settings: Settings, catalog: Catalog | None = None) -> None:
         self.settings = settings
         self.declared = list(settings.attributes or (catalog.columns if catalog else ()))
@@ -40,7 +42,7 @@ class Labeller:
         self._references = {name: self._reference(name) for name in self.declared}
 
     def settled_reference(self, attribute: str) -> dict[str, float] | None:
-        """What rules are checked against. It is empty where groups come and go with a topic."""
+        """The reference to check a rule's group against; empty if a topic may change its groups."""
         reference, given = self.reference(attribute), self.settings.attributes.get(attribute)
         fixed = given and isinstance(given.reference, dict)
         return (
@@ -52,14 +54,14 @@ class Labeller:
         return self._references.get(attribute)
 
     def label(self, lists: Lists, only: Collection[str] | None = None) -> dict[str, Labelled]:
-        """The lists by each attribute, or by those named."""
+        """The lists labelled by each attribute, or by `only` those."""
         batch = lists.batch
         rows = self.catalog.rows(batch.item) if self.catalog else None
         names = self._watched(batch) if only is None else only
         return {name: self._labelled(lists, name, rows) for name in names}
 
     def beyond_items(self, owner: Owner) -> list[str]:
-        """The attributes of users, or the one of positions."""
+        """The names of the users' attributes, or of the attribute whose groups are positions."""
         return [USER + n for n in self.settings.user_attributes] if owner == "user" else [POSITION]
 
     def label_by(self, lists: Lists, owner: Owner) -> dict[str, Labelled]:
@@ -79,7 +81,7 @@ class Labeller:
         }
 
     def column(self, batch: Batch, name: str) -> Coded[Label]:
-        """Each item's label, whatever the reference."""
+        """Each item's label as given, before groups are merged or checked against a reference."""
         return self._column(batch, name, self.catalog.rows(batch.item) if self.catalog else None)
 
     def _watched(self, batch: Batch) -> list[str]:
@@ -155,7 +157,7 @@ def _times(batch: Batch) -> tuple[int, int]:
 
 
 def _intersect(left: Coded[Label], right: Coded[Label]) -> Coded[Label]:
-    """Probabilities multiply, as if the attributes were independent."""
+    """Labels for the intersection of two attributes, taken as independent."""
     return _pairwise(
         left, right, lambda a, b: tuple((g + JOINT + h, p * q) for g, p in a for h, q in b)
     )

@@ -11,7 +11,7 @@ class Vocabulary:
         self._last_used: dict[str, int] = {}
 
     def admit(self, names: Iterable[str], first: int, last: int) -> set[str]:
-        """Those of the names, seen between the two times, that have a place."""
+        """Notes that the names were seen from `first` to `last`, and returns those admitted."""
         used = self._last_used = {
             name: time for name, time in self._last_used.items() if time >= first - self._span
         }

@@ -16,7 +16,7 @@ def file_checksum(path: Path) -> str:
 
 
 class TopicChecksums:
-    """For each partition, of its records' values in order, each followed by a newline."""
+    """Keeps a checksum for each partition, of its values in order with a newline after each."""
 
     def __init__(self) -> None:
         self._partitions: dict[str, tuple[Any, int, int]] = {}

@@ -14,6 +14,8 @@ RECENT = 200_000  # ids held in memory, so that most are written once
 
 
 class ItemNames:
+    """Writes ids to a temporary file, and looks them up by their hashes."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._recent: set[str] = set()

@@ -1,4 +1,4 @@
-"""From what was typed to files: patterns, folders, standard input and pipes."""
+"""Turns what the user typed into files: patterns, folders, standard input and pipes."""
 
 import glob
 import re
@@ -22,7 +22,7 @@ _NO_LOG = re.compile(r"[._].*|readme.*|licen[cs]e(\.txt)?|.*\.(md|ya?ml|html|crc
 
 
 def expand(paths: Sequence[Path]) -> tuple[Path, ...]:
-    """Each file once. One that is missing stays, for its reader to report."""
+    """The files named, each once. One that is missing stays, for its reader to report."""
     files: dict[object, Path] = {}
     try:
         for path in paths:
@@ -73,11 +73,13 @@ def _logs(entries: Iterable[Path], entered: set[Path]) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Copies:
+    """A log's paths, with temporary copies in place of pipes."""
+
     paths: tuple[Path, ...]
     folder: str
 
     def restore(self, message: str) -> str:
-        """Leave the temporary folder out of the names of copies."""
+        """Removes the temporary folder from the paths in a message."""
         return message.replace(str(Path(self.folder, "x"))[:-1], "")
 
 

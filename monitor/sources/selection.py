@@ -15,6 +15,8 @@ _NAMED = 3  # files in a message
 
 @dataclass(frozen=True)
 class Selection:
+    """The files or topics of a log, and the event times to keep."""
+
     paths: tuple[Path, ...] = ()  # patterns and folders become their files
     topics: tuple[str, ...] = ()  # on the brokers that the settings name
     start: int | None = None  # the range is [start, end), in microseconds
@@ -38,11 +40,12 @@ class Selection:
 
     @property
     def range(self) -> str:
-        """In words; empty if there is none."""
+        """The range of times in words, for a message; empty if there is none."""
         bounds = (("at or after", self.start), ("before", self.end))
         return " and ".join(f"{words} {format_time(t)}" for words, t in bounds if t is not None)
 
     def holds(self, time: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Whether each time is in the range."""
         held = np.ones(len(time), np.bool_)
         if self.start is not None:
             held &= time >= self.start

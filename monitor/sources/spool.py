@@ -1,4 +1,4 @@
-"""Sorting lists by time, past the size of memory."""
+"""An external merge sort of lists by time, through a temporary file."""
 
 import pickle
 from collections.abc import Callable, Hashable, Iterator
@@ -111,7 +111,7 @@ def _recast(batch: Batch, cast: Callable[[Ints], Ints]) -> Batch:
 
 
 def _narrow(column: Ints) -> Ints:
-    """Writing a byte to the file costs more than converting eight."""
+    """The column in the smallest type that holds it, which is quicker to write."""
     return column.astype(np.min_scalar_type(column.max(initial=0)))
 
 
@@ -125,7 +125,7 @@ def _distinct(batch: Batch, order: Ints) -> Iterator[tuple[Batch, int]]:
 
 
 def _take(batch: Batch, lists: Ints) -> Batch:
-    """Most logs are in order already, and then nothing need be copied."""
+    """As `Batch.take`, without a copy where the lists are consecutive, as in most logs."""
     if np.all(np.diff(lists) == 1):
         return batch.span(int(lists[0]), int(lists[-1]) + 1)
     return batch.take(lists)
@@ -152,7 +152,7 @@ def _ties(batch: Batch, lists: Ints) -> Hashes:
 
 
 def _order(batch: Batch) -> Ints:
-    """By time, tie and content. A hash is computed only where all before it is equal."""
+    """The lists' order by time, then tie, then content. Hashes are computed only for ties."""
     order = np.argsort(batch.time, kind="stable")
     same = np.diff(batch.time[order]) == 0
     for hashed in (_ties, lambda batch, lists: _content(batch.take(lists))):

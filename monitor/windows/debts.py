@@ -53,14 +53,14 @@ class Debts:
         return max(0, debt) / UNIT, max(0, lottery) / UNIT
 
     def level_for(self, cap: int) -> int | None:
-        """The level that would bring it to about half of the cap; None if it is within the cap."""
+        """The level of sampling that would leave about half of `cap` items; None if within it."""
         if self.heavy.most + self.light.most <= cap or len(self.heavy) + len(self.light) <= cap:
             return None
         sampled = len(self.light) + (len(self.heavy) >> self.level)
         return max(1, self.level + max(0, ceil(log2(max(1, sampled) / (cap / 2)))))
 
     def thinned(self, level: int, keep: int) -> "Debts":
-        """With only the `keep` largest heavy parts."""
+        """A copy sampled at `level`, in which only the `keep` largest debts stay exact."""
         level, rows = max(level, self.level), self.heavy.rows()
         self.shrink()
         size = np.abs(rows[:, DEBT]) + np.abs(rows[:, LOTTERY])

@@ -1,4 +1,4 @@
-"""Two exact sums for each item."""
+"""A hash table with two exact sums for each item."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class ItemSums:
 
     @property
     def most(self) -> int:
-        """A bound on the length that costs nothing."""
+        """An upper bound on the length, without building the table."""
         return len(self._rows) if self._used is None else self._live
 
     def add(self, rows: Ints, sign: int = 1) -> None:
@@ -38,10 +38,11 @@ class ItemSums:
             self._insert(rows, sign)
 
     def addends(self) -> Ints:
+        """The sums, perhaps with several rows for an item."""
         return self._rows if self._used is None else _live(self._rows)
 
     def rows(self) -> Ints:
-        """One for each item."""
+        """The sums, with one row for each item."""
         self._reserve(0)
         return self.addends()
 
@@ -50,7 +51,7 @@ class ItemSums:
         self._rows, self._used = self.addends(), None
 
     def totals(self) -> tuple[int, int]:
-        """Of the absolute values."""
+        """The absolute debts and the absolute lottery debts, each summed over the items."""
         self._reserve(0)
         return self._debt, self._lottery
 
@@ -92,8 +93,11 @@ def _live(table: Ints) -> Ints:
 
 @inlined
 def _home(table: Ints, item: int) -> np.uint64:
-    """Each size of table has an order of its own. Otherwise a part of one table's rows would all
-    crowd into the same part of the next, and inserting them would take quadratic time."""
+    """The item's first slot.
+
+    Each size of table has an order of its own. Otherwise a part of one table's rows would all
+    crowd into the same part of the next, and inserting them would take quadratic time.
+    """
     size = np.uint64(len(table))
     mixed = np.uint64(item) * (scramble(size) | np.uint64(1))
     return (mixed >> np.uint64(33)) * size >> np.uint64(31)

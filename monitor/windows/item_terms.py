@@ -10,6 +10,8 @@ from monitor.windows.item_sums import DEBT, ITEM, LOTTERY
 
 
 class ItemTerms:
+    """A batch's rows of debt, ready to be summed by pane and slice."""
+
     def __init__(self, lists: Lists) -> None:
         batch = lists.batch
         # A visitor who is shown one list again gets one draw, as from a lottery that caches.
@@ -25,7 +27,7 @@ class ItemTerms:
         )
 
     def debts(self, lists: Ints) -> Debts | None:
-        """`lists` rises."""
+        """The debts from these lists, whose indices must rise. None if none has relevance."""
         first, stop = lists[0], lists[-1] + 1
         if stop - first == len(lists) and self._scored[first:stop].all():
             rows = self._rows[self._offsets[first] : self._offsets[stop]]

@@ -19,6 +19,8 @@ _COARSE, _FINE = 2.0**-_FINE_BITS, 2.0 ** (-2 * _FINE_BITS)
 
 @dataclass
 class SumTable:
+    """The sums of one slice and attribute, as fixed-point integers."""
+
     names: tuple[str, ...]
     groups: tuple[str, ...]
     values: Ints  # [name, group, bucket, limb]
@@ -59,7 +61,7 @@ class SumTable:
         return tuple(compress(self.groups, _used(self.values).tolist()))
 
     def floats(self) -> Floats:
-        """As [name, group, bucket]."""
+        """The sums as floats, indexed [name, group, bucket]."""
         return _floats(self.values)
 
 

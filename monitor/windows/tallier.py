@@ -56,7 +56,7 @@ class Tallier:
         return panes
 
     def total(self, batch: Batch) -> Tally:
-        """The batch as served, whatever its times."""
+        """One tally of the whole batch in its served order, whatever its times."""
         return self._tally(Lists(batch, self._settings.weighting), step=2**62).get(0, Tally())
 
     def _tally(self, lists: Lists, step: int) -> dict[int, Tally]:

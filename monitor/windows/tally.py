@@ -1,4 +1,4 @@
-"""All the sums over some lists. Tallies add and subtract exactly."""
+"""Tallies, and the panes that hold them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ NO_ATTRIBUTE = ""  # keys the sums that need no labels, and names their one grou
 
 @dataclass
 class Tally:
+    """All the sums over some lists. Tallies add and subtract exactly."""
+
     tables: dict[tuple[Context, str], SumTable] = field(default_factory=dict)  # by slice, attribute
     debts: dict[Context, Debts] = field(default_factory=dict)
     by_item: dict[tuple[Context, str], ItemTotals] = field(default_factory=dict)  # by slice, name
@@ -51,7 +53,7 @@ class Tally:
                 self.by_item[key] = ItemTotals(dropped=1)
 
     def without(self, key: tuple[Context, str]) -> "Tally":
-        """With one of the sums by item given up."""
+        """A copy in which one of the sums by item is marked as dropped."""
         return Tally(self.tables, self.debts, self.by_item | {key: ItemTotals(dropped=1)})
 
     def thinned(self, levels: Mapping[Context, int], keep: int) -> "Tally":

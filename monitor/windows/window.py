@@ -38,7 +38,7 @@ class Window:
         self._open[start].bound(self._cap)
 
     def copy_panes(self) -> dict[int, Pane]:
-        """Closed panes never change, so they are shared."""
+        """All the panes by their start. Open ones are copied, and closed ones never change."""
         return self._closed | deepcopy(self._open)
 
     def since(self, time: int) -> Tally:
@@ -89,7 +89,7 @@ class Window:
         self._bound_item_sums()
 
     def _bound_item_sums(self) -> None:
-        """Past the cap the oldest panes give up their rows, so readings return soonest."""
+        """Drops the oldest panes' sums by item until the window is within its cap."""
         crowded = {
             key
             for tally in self.total.tallies

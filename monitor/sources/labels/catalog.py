@@ -1,4 +1,4 @@
-"""Catalogues of items or users: a topic, or a file with a column for each attribute."""
+"""Reads a catalogue of items or users, from a table or a topic."""
 
 from pathlib import Path
 from typing import Literal
@@ -23,7 +23,7 @@ Section = Literal["catalog", "users"]
 
 
 def read_catalog(settings: Settings, section: Section = "catalog") -> Catalog | None:
-    """A topic is read to its end."""
+    """The catalogue that the section names, if any. A topic is read to its present end."""
     source = getattr(settings, section)
     if source and source.path:
         return _read_file(source.path, settings, section)

@@ -1,4 +1,4 @@
-"""Finding the catalogue that lies beside a log."""
+"""Finds tables beside a log that may be its catalogue."""
 
 from collections.abc import Sequence
 from contextlib import suppress

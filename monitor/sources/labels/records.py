@@ -1,4 +1,4 @@
-"""The records of a label topic, as changes to a catalogue."""
+"""Turns the records of a label topic into changes to a catalogue."""
 
 import logging
 import time
@@ -33,7 +33,7 @@ class LabelStore(Protocol):
     def add(self, records: Records, unframe: Unframe) -> None: ...
 
     def forget(self, partition: str) -> None:
-        """Its log was replaced."""
+        """Drops what came from a partition whose log has been replaced."""
 
 
 class _Entry(NamedTuple):
@@ -43,7 +43,7 @@ class _Entry(NamedTuple):
 
 
 class KeyedLabels:
-    """A record's key is an id, and its value replaces all the labels of that id."""
+    """Reads a compacted topic, where a key is an id and its value replaces that id's labels."""
 
     def __init__(self, source: CatalogSettings, fields: Mapping[str, str | None]) -> None:
         self.changed: dict[str, Row | None] = {}
@@ -77,7 +77,7 @@ class KeyedLabels:
             self.changed[name] = None
 
     def _supersedes(self, name: str, stamp: int, partition: str) -> bool:
-        """An id moves when partitions are added, and they are read in no fixed order."""
+        """Whether this record is newer than the id's last, which may be in another partition."""
         old = self._entries.get(name)
         return old is None or old.partition == partition or (stamp, partition) > old[:2]
 
@@ -127,7 +127,7 @@ def _key_value(key: bytes) -> object:
 
 
 class MetarankLabels:
-    """Item and user events among the rankings. Their faults are counted where rankings are read."""
+    """Reads Metarank's item and user events. It skips bad ones, which the decoder counts."""
 
     def __init__(self, settings: Settings) -> None:
         self.changed: dict[str, Row | None] = {}
@@ -142,7 +142,7 @@ class MetarankLabels:
                     self._learn(parse_object(record))
 
     def forget(self, partition: str) -> None:
-        """What was true of an item at a past time stays true."""
+        """Keeps everything, since labels at past times stay true."""
 
     def _learn(self, record: JsonObject) -> None:
         if record.get("event") in ("item", "user"):

@@ -1,4 +1,4 @@
-"""Which columns of a table hold what."""
+"""Finds which column of a table holds each field and each label."""
 
 import logging
 import re
@@ -50,6 +50,7 @@ def field_names(settings: Settings) -> dict[str, list[str]]:
 
 
 def find_columns(table: Table, settings: Settings) -> ColumnMap:
+    """Raises InputError, naming the setting, if a column that is needed is missing."""
     given = settings.input.fields.model_dump()
     fields = {
         field: table.find(names, nested=isinstance(FIELDS[field].kind, Structured))

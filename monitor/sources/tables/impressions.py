@@ -1,4 +1,4 @@
-"""Tables with one row an impression, as ranked lists."""
+"""Reads tables with one row an impression as ranked lists."""
 
 import logging
 from collections import Counter
@@ -31,7 +31,7 @@ CHUNK = 200_000  # rows; more than the longest list
 
 
 class Impressions:
-    """All the tables of a log together, since an export may split a ranking between files."""
+    """Loads all the tables of a log together, since an export may split a list between files."""
 
     def __init__(
         self,

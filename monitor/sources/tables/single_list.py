@@ -32,7 +32,7 @@ def summary_row(table: Table) -> str:
 
 
 def naming_columns(database: Database, rows: str, columns: Mapping[str, str]) -> set[str]:
-    """Those that differ in every row of a list, such as names. They hold no groups."""
+    """The columns that differ in every row of a list, such as names, and so hold no groups."""
     test = "count(DISTINCT (ranking, {0})) = count(*) AND count(DISTINCT {0}) > 3"
     return {
         name
@@ -42,7 +42,7 @@ def naming_columns(database: Database, rows: str, columns: Mapping[str, str]) ->
 
 
 def check_no_times(database: Database, table: Table, order: str) -> None:
-    """`order` is the field that orders the list."""
+    """Raises InputError if a column looks like times. `order` is the field that orders the list."""
     tests = ", ".join(
         f"bool_and(regexp_matches({t}, '{_A_TIME}')) AS t{at}" for at, t in enumerate(table.texts)
     )
@@ -61,6 +61,7 @@ def check_no_times(database: Database, table: Table, order: str) -> None:
 
 
 def check_one_list(database: Database, table: Table, staged: str) -> None:
+    """Raises InputError if the rows can't be one list."""
     rows, items, positions = database.one(
         f"""SELECT count(*), count(item) - count(DISTINCT item),
             count(position) - count(DISTINCT position) FROM {staged} WHERE NOT ragged"""

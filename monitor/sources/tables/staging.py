@@ -125,7 +125,7 @@ def _checks(staged: Staged, attributes: list[str]) -> list[tuple[str, Reason, st
     long = f"a label is longer than {limits.LABEL_CHARS} characters"
     return checks + [
         (f"length(lower(text{at})) > {limits.LABEL_CHARS}", "too_large", long)
-        for at in (*map(labels.get, attributes), *staged.columns.user_labels.values())
+        for at in map(labels.get, attributes)
         if at is not None
     ]
 
