@@ -17,7 +17,7 @@ from monitor.core.labels import scalar_text
 from monitor.formats.events import Events, Fault
 from monitor.formats.native.writer import as_native
 
-_TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} items")
+TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} `items`")
 
 
 def assemble(events: Events, wanted: Wanted, verbatim: bool = False) -> Decoded:
@@ -57,7 +57,7 @@ def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
 def _read_fields(events: Events, wanted: Wanted) -> tuple[dict[str, Any], list[Fault]]:
     """The column of each field that the events have, and all that is wrong with them."""
     too_long = np.flatnonzero(events.lengths > limits.LIST_ITEMS).tolist()
-    columns, faults = {}, [*events.faults, *(Fault(at, "item", _TOO_LONG) for at in too_long)]
+    columns, faults = {}, [*events.faults, *(Fault(at, "item", TOO_LONG) for at in too_long)]
     for field in fields_for(wanted):
         values = events.values.get(field.name)
         if values is None and isinstance(field.kind, ByName):  # its blank depends on the settings
@@ -153,7 +153,7 @@ def _without_faults(events: Events, batch: Batch, faults: list[Fault]) -> Decode
         return Decoded(batch, records)
     first = {(fault.event, fault.field): fault for fault in reversed(faults)}
     rejected = {
-        fault.event: Rejection(events.record(fault), fault.error.reason, str(fault.error))
+        fault.event: Rejection(events.record(fault), fault.error.reason, events.detail(fault))
         for fault in reversed(faults)
         if FIELDS[fault.field].use == "essential"
     }
@@ -161,7 +161,7 @@ def _without_faults(events: Events, batch: Batch, faults: list[Fault]) -> Decode
     for (event, field), fault in first.items():
         if event not in rejected:
             bits[event] |= field_bits([field])
-            bad_fields.append(BadField(events.record(fault), field, str(fault.error)))
+            bad_fields.append(BadField(events.record(fault), field, events.detail(fault)))
     kept = np.delete(np.arange(len(batch)), list(rejected))
     return Decoded(
         replace(batch, bad_fields=bits).take(kept),

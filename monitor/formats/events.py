@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -80,12 +81,22 @@ class Events:
             return self.records[fault.event]
         return int(self.item_records[fault.row])
 
+    def detail(self, fault: Fault) -> str:
+        """The fault in words, with the item's index in its path."""
+        if fault.row is None:
+            return str(fault.error)
+        return str(fault.error).replace("[]", f"[{fault.row - self._starts[fault.event]}]", 1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return offsets_of(self.lengths)
+
     def blame(self, event: int, field: str, detail: str) -> None:
         self.faults.append(Fault(event, field, BadRecord("bad_field", detail)))
 
     def owners(self, rows: Sequence[int] | Ints) -> list[int]:
         """The event that each of these items is in."""
-        found: list[int] = np.searchsorted(self.lengths.cumsum(), rows, "right").tolist()
+        found: list[int] = np.searchsorted(self._starts[1:], rows, "right").tolist()
         return found
 
     def for_items(self, field: str, path: str, parsed: list[Any], name: str) -> list[Any]:

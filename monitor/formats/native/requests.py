@@ -6,6 +6,7 @@ from monitor.core import limits
 from monitor.core.batch import Batch
 from monitor.core.errors import BadRecord
 from monitor.core.kinds import Wanted
+from monitor.formats.assemble import TOO_LONG
 from monitor.formats.native.events import decode
 from monitor.formats.records import parse_object
 
@@ -40,4 +41,4 @@ def decode_request(body: bytes, wanted: Wanted) -> Batch:
 def check_request(body: bytes) -> None:
     """Checks only that it is a list of items. Unlike decoding, that loads no kernel."""
     if len(parse_object(body, _REQUESTS).items) > limits.LIST_ITEMS:
-        raise BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} items")
+        raise BadRecord(TOO_LONG.reason, str(TOO_LONG))

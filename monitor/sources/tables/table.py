@@ -51,7 +51,7 @@ class Table:
         return "NULL::VARCHAR" if column is None else self.texts[column]
 
     def listing(self) -> str:
-        return listing(self.names)
+        return listing([name for at, name in enumerate(self.names) if at not in self.nested])
 
     def places(self, records: Sequence[int]) -> list[str]:
         """Where these records are, for a message. They must be in rising order."""
