@@ -86,6 +86,7 @@ class RuleStatus(Struct, frozen=True, kw_only=True):
     group: str | None
     slice: dict[str, str] | None
     condition: str
+    change: float | None = None  # the move that fires it, where it has no fixed limits
     limits: list[Limit]
     state: RuleState
     firing: bool  # as last decided on live traffic; this is what pages

@@ -249,6 +249,7 @@ class RuleEvaluator:
             group=rule.settings.group,
             slice=None if rule.slice is None else dict(rule.slice),
             condition=rule.condition,
+            change=rule.settings.change,
             limits=self._limits(),
             state=shown,
             firing=state.live_firing,
