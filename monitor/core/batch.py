@@ -1,12 +1,12 @@
 """Ranked lists as flat columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from monitor.core.arrays import Bools, Floats, Hashes, Ints, kernel
 from monitor.core.coded import Coded
@@ -56,6 +56,13 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles small integers in small types, as batches pass through pipes and files."""
+        return _recast(vars(self), lambda column: np.min_scalar_type(column.max(initial=0)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_recast(state, lambda column: np.int64))
 
     @property
     def first_position(self) -> Ints:
@@ -146,6 +153,18 @@ class Batch:
                 for name in {name for part in parts for name in part.list_extras}
             },
         )
+
+
+def _recast(columns: dict[str, Any], kind: Callable[[Ints], DTypeLike]) -> dict[str, Any]:
+    labels = columns["labels"]
+    position, original, codes = (
+        each.astype(kind(each)) for each in (columns["position"], columns["original"], labels.codes)
+    )
+    return columns | {
+        "position": position,
+        "original": original,
+        "labels": Coded(codes, labels.values),
+    }
 
 
 def offsets_of(lengths: Ints) -> Ints:

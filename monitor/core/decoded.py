@@ -47,8 +47,7 @@ class LabelEvent(NamedTuple):
     labels: dict[str, Label | None]  # None for a value that no group could have
 
 
-@dataclass(frozen=True)
-class Feedback:
+class Feedback(NamedTuple):
     """Clicks and ratings that came in events of their own, apart from their lists."""
 
     entries: Batch  # each event's items, with `shown` 0, so that they are never exposure
@@ -81,19 +80,36 @@ class Decoded:
     example_item: str | None = None  # one id as written, for messages about the catalogue
     item_ids: Sequence[str] = ()  # if asked for, all of them, in any order
 
-    def with_lists(self, batch: Batch, records: Ints) -> "Decoded":
-        """Adds lists from other records of the same run, keeping the order of the records."""
-        if not len(batch):
-            return self
-        if not len(self.batch):
-            return replace(self, batch=batch, records=records)
-        records = np.append(self.records, records)
-        order = np.argsort(records)
-        batch = Batch.concat([self.batch, batch]).take(order)
-        return replace(self, batch=batch, records=records[order])
+    def merged(self, other: "Decoded") -> "Decoded":
+        """Adds what became of other records of the same run, keeping the order of the records."""
+        feedback = self.feedback or other.feedback
+        if self.feedback and other.feedback:
+            feedback = Feedback(*_in_order(self.feedback, other.feedback))
+        return Decoded(
+            *_in_order((self.batch, self.records), (other.batch, other.records)),
+            feedback,
+            sorted([*self.rejections, *other.rejections]),
+            sorted([*self.ignored, *other.ignored]),
+            sorted([*self.bad_fields, *other.bad_fields]),
+            [*self.label_events, *other.label_events],
+            self.seen + other.seen,
+            self.duplicates + other.duplicates,
+            self.example_item or other.example_item,
+            [*self.item_ids, *other.item_ids],
+        )
 
     def without_join(self) -> "Decoded":
         """Counts feedback at its own time and by its own labels, as lists that show nothing."""
         if self.feedback is None:
             return self
-        return replace(self, feedback=None).with_lists(self.feedback.entries, self.feedback.records)
+        batch, records = _in_order((self.batch, self.records), self.feedback)
+        return replace(self, batch=batch, records=records, feedback=None)
+
+
+def _in_order(first: tuple[Batch, Ints], second: tuple[Batch, Ints]) -> tuple[Batch, Ints]:
+    """Interleaves two batches by the records that their lists came from."""
+    if not (len(first[0]) and len(second[0])):
+        return second if len(second[0]) else first
+    records = np.append(first[1], second[1])
+    order = np.argsort(records)
+    return Batch.concat([first[0], second[0]]).take(order), records[order]

@@ -48,7 +48,7 @@ class Field:
 
     @property
     def per_item(self) -> bool:
-        return self.path.startswith("items[].")
+        return "[]" in self.path
 
     @property
     def parent(self) -> str:

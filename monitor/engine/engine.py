@@ -129,13 +129,21 @@ class Engine:
 
     def feed(self, batches: Iterable[Batch]) -> Iterator[int]:
         """Tally batches that are in time order, and yield the watermark as it moves."""
+        for panes, watermark in self.tallies(batches):
+            self.add(panes)
+            yield watermark
+
+    def tallies(self, batches: Iterable[Batch]) -> Iterator[tuple[dict[int, Pane], int]]:
+        """The panes for `add`, each time with the watermark for `advance`.
+
+        It uses only the tallier, so another thread may run it while the window moves.
+        """
         last = None
         for batch in batches:
             for part in batch.by_time(_FEED_PANES * self.window.step):
-                self.add(self.tallier.panes(part))
-                yield (last := int(part.time[-1]))
+                yield self.tallier.panes(part), (last := int(part.time[-1]))
         if last is not None:
-            yield last + self.window.step
+            yield {}, last + self.window.step
 
     def reset(self, rule: str) -> list[Alert | EngagementChange]:
         """Forget a rule's baseline, alert and engagement."""

@@ -9,7 +9,7 @@ from monitor.core import limits
 from monitor.core.arrays import Floats, Ints, kernel
 from monitor.core.batch import Batch, identify, offsets_of
 from monitor.core.coded import Coded
-from monitor.core.decoded import BadField, Decoded, Rejection
+from monitor.core.decoded import BadField, Decoded, Feedback, Rejection
 from monitor.core.errors import BadRecord
 from monitor.core.fields import FIELDS, field_bits, fields_for
 from monitor.core.kinds import ByName, Wanted
@@ -42,7 +42,7 @@ def assemble(events: Events, wanted: Wanted, verbatim: bool = False) -> Decoded:
 
 
 def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
-    """The same for feedback events, as lists that show nothing.
+    """The same for feedback events.
 
     An entry's `position` is where its item was displayed, and is kept as `extra("position")`.
     """
@@ -51,7 +51,11 @@ def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
     batch = _batch(events, columns, _counted(offsets_of(events.lengths)), None, wanted)
     if "position" in columns:
         batch = replace(batch, item_extras=batch.item_extras | {"position": columns["position"]})
-    return _without_faults(events, batch, faults)
+    found = _without_faults(events, batch, faults)
+    feedback = Feedback(found.batch, found.records)
+    return replace(
+        found, batch=batch.take(found.records[:0]), records=found.records[:0], feedback=feedback
+    )
 
 
 def _read_fields(events: Events, wanted: Wanted) -> tuple[dict[str, Any], list[Fault]]:

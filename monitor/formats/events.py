@@ -33,7 +33,7 @@ class Events:
     values: dict[str, Any]  # by the field's name, in a form that its kind reads
     names: Mapping[str, str] = field(default_factory=dict)  # for messages; by default, the path
     whole: Bools | None = None  # false for an impression that is known apart from its list
-    identity: list[Any] | None = None  # what tells duplicates, where the list's id doesn't
+    identity: Any = None  # ids that tell duplicates, where the lists' own don't
     item_records: Ints | None = None  # where each item has a record of its own, as in a table
     faults: list[Fault] = field(default_factory=list)
 
@@ -66,7 +66,7 @@ class Events:
         for event in np.flatnonzero(~items.is_array & (items.lengths == 0)).tolist():
             events.blame(event, "item", f"{events.name('item')} is missing")
         for name, path in paths.items():
-            if not FIELDS[name].per_item:
+            if name == "identity" or not FIELDS[name].per_item:
                 events.values[name] = find(path, parsed)
             elif name != "item":
                 events.values[name] = events.for_items(name, path, parsed, events.name(name))

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.core.decoded import Decoded, Feedback, LabelEvent, Rejection
+from monitor.core.decoded import Decoded, LabelEvent, Rejection
 from monitor.core.errors import BadRecord, InputError
 from monitor.core.kinds import Wanted
 from monitor.formats.assemble import assemble, assemble_feedback
@@ -54,18 +54,11 @@ class Format(ABC):
                 rejections.append(Rejection(index, error.reason, str(error)))
         found = self.find(parsed)
         decoded = assemble(found.lists, self.wanted, verbatim)
-        rejections += [*found.rejections, *decoded.rejections]
         if found.feedback and found.feedback.records:
-            given = assemble_feedback(found.feedback, self.wanted)
-            rejections += given.rejections
-            decoded = replace(
-                decoded,
-                feedback=Feedback(given.batch, given.records),
-                bad_fields=sorted([*decoded.bad_fields, *given.bad_fields]),
-            )
+            decoded = decoded.merged(assemble_feedback(found.feedback, self.wanted))
         return replace(
             decoded,
-            rejections=sorted(rejections),
+            rejections=sorted([*rejections, *found.rejections, *decoded.rejections]),
             ignored=found.ignored,
             label_events=found.label_events,
             seen=Counter[Hashable](records=len(parsed)) + found.seen,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from monitor.rules.alerts import Alert, RuleStatus
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
+from monitor.sources.parallel import read_ahead
 from monitor.sources.selection import Selection
 
 Observer = Callable[[Engine, ClosedWindow], None]  # called after each step of the window
@@ -68,15 +70,18 @@ def replay_log(
     what_if = WhatIf(engine, write) if reranks else None
     overall, alerts, windows = LogTotal(engine), list[Alert](), 0
     batches = checked_batches(log, engine.labeller.catalog, progress)
-    for watermark in engine.feed(what_if.queued(batches) if what_if else batches):
-        for closed in engine.advance(watermark):
-            windows += 1
-            overall.add_tally(closed.pane.served)
-            alerts += [event for event in closed.events if isinstance(event, Alert)]
-            for observe in observers:
-                observe(engine, closed)
-            if what_if:
-                what_if.follow(closed)
+    tallies = engine.tallies(what_if.queued(batches) if what_if else batches)
+    with closing(read_ahead(tallies)) as ready:
+        for panes, watermark in ready:
+            engine.add(panes)
+            for closed in engine.advance(watermark):
+                windows += 1
+                overall.add_tally(closed.pane.served)
+                alerts += [event for event in closed.events if isinstance(event, Alert)]
+                for observe in observers:
+                    observe(engine, closed)
+                if what_if:
+                    what_if.follow(closed)
     rejected = log.rejected.total()
     readings = overall.view().readings(engine.measures)
     weights = attention_weights(readings)

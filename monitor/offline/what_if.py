@@ -52,7 +52,8 @@ class WhatIf:
         self._engine, self._write = engine, write
         self._reranker = build_reranker(engine.settings, engine.labeller.catalog)
         self._waiting: deque[Batch] = deque()
-        self._served = LogTotal(engine)
+        # With a tallier of its own, since another thread uses that of the engine.
+        self._served = LogTotal(Engine(engine.settings, engine.labeller.catalog))
         self._engagements: list[Engagement] = []
         self._held_back: dict[str, str] = {}
         self._reranked, self._least, self._quality = 0, 1.0, 0.0

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -48,6 +48,20 @@ def parallel_map(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def read_ahead(items: Iterable[Result]) -> Generator[Result, None, None]:
+    """The same items, which a thread computes while the caller works on earlier ones."""
+    remaining = iter(items)
+
+    def take() -> list[Result]:
+        return list(islice(remaining, 1))
+
+    with ThreadPoolExecutor(1) as pool:
+        pending = deque(pool.submit(take) for _ in range(_AHEAD))
+        while found := pending.popleft().result():
+            pending.append(pool.submit(take))
+            yield found[0]
 
 
 def _start(work: Callable[[Any], Any]) -> None:

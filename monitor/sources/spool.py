@@ -1,8 +1,7 @@
 """An external merge sort of lists by time, through a temporary file."""
 
 import pickle
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import IO, NamedTuple, TypeVar
 
@@ -92,27 +91,15 @@ class Spool:
     def _write(self, batch: Batch, time: int, tie: int) -> None:
         try:
             self._pieces.append(_Piece(time, tie, self._file.tell()))
-            pickle.dump(_recast(batch, _narrow), self._file, protocol=5)
+            pickle.dump(batch, self._file, protocol=5)
             self._file.flush()
         except OSError as error:
             raise no_room(error) from None
 
     def _read(self, piece: _Piece) -> Batch:
         self._file.seek(piece.offset)
-        return _recast(pickle.load(self._file), lambda column: column.astype(np.int64))
-
-
-def _recast(batch: Batch, cast: Callable[[Ints], Ints]) -> Batch:
-    """With the items' columns of small integers in another type."""
-    labels = Coded(cast(batch.labels.codes), batch.labels.values)
-    return replace(
-        batch, position=cast(batch.position), original=cast(batch.original), labels=labels
-    )
-
-
-def _narrow(column: Ints) -> Ints:
-    """The column in the smallest type that holds it, which is quicker to write."""
-    return column.astype(np.min_scalar_type(column.max(initial=0)))
+        batch: Batch = pickle.load(self._file)
+        return batch
 
 
 def _distinct(batch: Batch, order: Ints) -> Iterator[tuple[Batch, int]]:

@@ -9,23 +9,26 @@ import msgspec
 import numpy as np
 
 from monitor.core.decoded import Decoded
-from monitor.core.fields import FIELDS, NOTHING_MORE, fields_for
-from monitor.core.kinds import Wanted
-from monitor.formats.assemble import assemble
+from monitor.core.fields import FIELDS, NOTHING_MORE, Field, fields_for
+from monitor.core.kinds import Number, Wanted
+from monitor.formats.assemble import assemble, assemble_feedback
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found
 from monitor.formats.native.unpacker import Unpacker
 from monitor.formats.paths import find, record_type
 from monitor.formats.records import Record
 
-FEEDBACK_VALUES = ("click", "rating")  # an entry of a feedback event has one or both
-_ABOUT_THE_ENTRY = ("item", "position", "score", "labels", *FEEDBACK_VALUES)
+_VALUES = ("click", "rating")  # an entry of a feedback event has one or both
 # A feedback event has `feedback` in place of `items`, and names its list in `ranking`.
-FEEDBACK_PATHS = {
-    **{name: FIELDS[name].path for name in ("time", "user", "user_labels", "context")},
-    **{name: f"feedback[].{FIELDS[name].key}" for name in _ABOUT_THE_ENTRY},
-    "ranking": "ranking",
-}
+_FEEDBACK_FIELDS = (
+    *(FIELDS[name] for name in ("time", "user", "user_labels", "context")),
+    replace(FIELDS["ranking"], name="identity"),
+    replace(FIELDS["ranking"], path="ranking"),
+    *(
+        replace(FIELDS[name], path=f"feedback[].{FIELDS[name].key}")
+        for name in ("item", "position", "score", "labels", *_VALUES)
+    ),
+)
 
 
 class Native(Format):
@@ -35,23 +38,25 @@ class Native(Format):
     """
 
     def __init__(self, wanted: Wanted) -> None:
-        fields = [field for field in fields_for(wanted) if field.in_lists]
-        self._paths = {field.name: field.path for field in fields}
-        self._unpacker = Unpacker(fields)
-        self._reads_feedback = any(name in wanted.extras for name in FEEDBACK_VALUES)
-        super().__init__(wanted, record_type([*self._paths.values(), *FEEDBACK_PATHS.values()]))
+        self._fields = [field for field in fields_for(wanted) if field.in_lists]
+        self._lists = Unpacker(self._fields, "items")
+        self._feedback = Unpacker(_FEEDBACK_FIELDS, "feedback", without=["items"])
+        self._reads_feedback = any(name in wanted.extras for name in _VALUES)
+        paths = (field.path for field in (*self._fields, *_FEEDBACK_FIELDS))
+        super().__init__(wanted, record_type(paths))
 
     def decode(self, records: Mapping[int, Record], verbatim: bool = False) -> Decoded:
-        events, others, ids = self._unpacker.read(records, verbatim)
-        decoded = assemble(events, self.wanted)
+        events, others, ids = self._lists.read(records, verbatim)
+        decoded = replace(
+            assemble(events, self.wanted),
+            example_item=next(iter(ids), None),
+            item_ids=ids if verbatim else (),
+        )
+        if others and self._reads_feedback:
+            events, others, _ = self._feedback.read(others, with_ids=False)
+            decoded = decoded.merged(assemble_feedback(_as_feedback(events), self.wanted))
         if others:
-            rest = super().decode({index: records[index] for index in others}, verbatim)
-            ids += rest.item_ids or filter(None, [rest.example_item])
-            decoded = replace(
-                rest,
-                rejections=sorted([*decoded.rejections, *rest.rejections]),
-                bad_fields=sorted([*decoded.bad_fields, *rest.bad_fields]),
-            ).with_lists(decoded.batch, decoded.records)
+            decoded = decoded.merged(super().decode(others, verbatim))
         if verbatim:
             kept = (records[index] for index in decoded.records.tolist())
             texts = (
@@ -60,9 +65,7 @@ class Native(Format):
             decoded = replace(
                 decoded, batch=replace(decoded.batch, text=np.fromiter(texts, object))
             )
-        return replace(
-            decoded, example_item=next(iter(ids), None), item_ids=ids if verbatim else ()
-        )
+        return decoded
 
     def find(self, records: dict[int, Any]) -> Found:
         parsed = list(records.values())
@@ -70,14 +73,17 @@ class Native(Format):
         for index, items, entries in zip(
             records, find("items", parsed), find("feedback", parsed), strict=True
         ):
-            (feedback if items is None and entries is not None else lists)[index] = records[index]
+            (feedback if _is_null(items) and not _is_null(entries) else lists)[index] = records[
+                index
+            ]
+        events = _events(lists, self._fields, "items")
         if not self._reads_feedback:
-            return Found(_events(lists, self._paths, "items"), ignored=list(feedback))
-        return Found(_events(lists, self._paths, "items"), _feedback(feedback))
+            return Found(events, ignored=list(feedback))
+        return Found(events, _as_feedback(_events(feedback, _FEEDBACK_FIELDS, "feedback")))
 
 
-def _events(records: dict[int, Any], paths: Mapping[str, str], array: str) -> Events:
-    parsed = list(records.values())
+def _events(records: dict[int, Any], fields: Sequence[Field], array: str) -> Events:
+    parsed, paths = list(records.values()), {field.name: field.path for field in fields}
     events = Events.at_paths(list(records), parsed, paths, {n: f"`{p}`" for n, p in paths.items()})
     events.faults.clear()  # these say it more exactly
     for event, (entries, user) in enumerate(
@@ -89,17 +95,26 @@ def _events(records: dict[int, Any], paths: Mapping[str, str], array: str) -> Ev
                 "item",
                 f"`{array}` {'is missing' if entries is None else 'must be an array'}",
             )
-        if not isinstance(user, dict | msgspec.Struct | None) and str(user).lower() != "null":
+        if not (isinstance(user, dict | msgspec.Struct) or _is_null(user)):
             events.blame(event, "user", '`user` must be an object, such as {"id": 7}')
     return events
 
 
-def _feedback(records: dict[int, Any]) -> Events:
-    events = _events(records, FEEDBACK_PATHS, "feedback")
-    events.identity = find("id", list(records.values()))
-    given = zip(*(events.values[name] for name in FEEDBACK_VALUES), strict=True)
-    blank = [row for row, values in enumerate(given) if values == (None, None)]
-    for event in [*events.owners(blank), *np.flatnonzero(events.lengths == 0).tolist()]:
+def _is_null(value: object) -> bool:
+    """As msgspec has it where it converts text."""
+    return value is None or (isinstance(value, str) and value.lower() == "null")
+
+
+def _as_feedback(events: Events) -> Events:
+    """Sets each event's own id apart, and blames those that say nothing."""
+    events.identity = events.values.pop("identity", [None] * len(events.records))
+    blank = np.ones(events.lengths.sum(), np.bool_)
+    for name in events.values.keys() & _VALUES:
+        blank &= np.isnan(Number().floats(events.values[name]))
+    for event in [
+        *events.owners(np.flatnonzero(blank)),
+        *np.flatnonzero(events.lengths == 0).tolist(),
+    ]:
         events.blame(event, "item", "each entry of `feedback` needs a `click` or a `rating`")
     return events
 

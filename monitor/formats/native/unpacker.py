@@ -42,24 +42,25 @@ class Unpacked(NamedTuple):
     """The events that the quick way could read, and the records that it left."""
 
     events: Events
-    others: list[int]
+    others: dict[int, Record]
     item_ids: list[str]  # as written: those of the first list, or of all if asked for
 
 
 class Unpacker:
-    """Reads records that are ranked lists and whose fields all have their usual types."""
+    """Reads the records that have an array of entries, and whose fields have their usual types."""
 
-    def __init__(self, fields: Sequence[Field]) -> None:
-        own = {
-            p: [f for f in fields if f.in_lists and f.parent == p] for p in ("", "user", "items")
-        }
+    def __init__(self, fields: Sequence[Field], array: str, without: Sequence[str] = ()) -> None:
+        """The entries are under the key `array`. It leaves records that have a key in `without`."""
+        own = {parent: [f for f in fields if f.parent == parent] for parent in ("", "user", array)}
         user = ("user", _struct("User", own["user"]) | None, None)
-        items = ("items", GenericAlias(list, _struct("Item", own["items"])) | None, None)
-        event = _struct("Event", own[""], user, items)
+        entries = GenericAlias(list, _struct("Item", own[array])) | None
+        items = ("items", entries, msgspec.field(default=None, name=array))
+        absent = ((f"no_{key}", None, msgspec.field(default=None, name=key)) for key in without)
+        event = _struct("Event", own[""], user, items, *absent)
         self._parse = msgspec.json.Decoder(event, strict=False).decode  # frames write 2 as "2"
         # In the order of packing: each field, and each struct followed by the fields inside it.
-        self._slots: list[Field | None] = [*own[""], None, *own["user"], None, *own["items"]]
-        keys, kinds, structs = [], [], iter([("user", STRUCT), ("items", LIST)])
+        self._slots: list[Field | None] = [*own[""], None, *own["user"], None, *own[array]]
+        keys, kinds, structs = [], [], iter([("user", STRUCT), (array, LIST)])
         for field in self._slots:
             name, kind = (field.key, _packing(field)[0]) if field else next(structs)
             keys.append(key_of(name, bool(field and field.parent)))
@@ -67,7 +68,7 @@ class Unpacker:
         self._keys, self._kinds = np.array(keys, np.uint64), np.array(kinds)
 
     def read(self, records: Mapping[int, Record], with_ids: bool) -> Unpacked:
-        indices, others, times, lengths, ids = [], [], [], [], list[str]()
+        indices, others, times, lengths, ids = [], {}, [], [], list[str]()
         packed, parse, end = bytearray(), self._parse, 0
         # No event is kept, so the next one's objects take the same memory, which is in the cache.
         for index, record in records.items():
@@ -82,7 +83,7 @@ class Unpacker:
                 except (ValueError, msgspec.DecodeError, OverflowError, RecursionError):
                     event = None
             if event is None or event.items is None:
-                others.append(index)
+                others[index] = record
                 continue
             if with_ids or not ids:
                 ids += [str(item.id) for item in event.items]
@@ -92,7 +93,8 @@ class Unpacker:
             lengths.append(len(event.items))
         packed[end:] = [END]
         values = self._columns(packed, len(indices), sum(lengths)) | {"time": times}
-        return Unpacked(Events(indices, np.array(lengths, np.int64), values), others, ids)
+        names = {field.name: f"`{field.path}`" for field in self._slots if field}
+        return Unpacked(Events(indices, np.array(lengths, np.int64), values, names), others, ids)
 
     def _columns(self, packed: bytearray, events: int, items: int) -> dict[str, Any]:
         sizes = (items if field and field.per_item else events for field in self._slots)

@@ -169,3 +169,26 @@ def test_a_bad_label_of_an_attribute_that_nobody_reads_costs_nothing():
 def test_a_request_to_rerank_needs_its_scores_and_pins(field):
     with pytest.raises(BadRecord, match=field):
         decode_request(with_item(b'{"id": 1, "%s": "high"}' % field.encode()), Wanted())
+
+
+ENTRIES = st.fixed_dictionaries(
+    {"id": st.just("a") | ODD},
+    optional=dict.fromkeys(["click", "rating", "position", "score"], st.just(1) | ODD),
+)
+FEEDBACK = st.fixed_dictionaries(
+    {"time": st.just(T0), "feedback": st.lists(ENTRIES, max_size=2)},
+    optional=dict.fromkeys(["id", "ranking", "items"], st.just("r") | ODD),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(FEEDBACK)
+def test_they_agree_on_feedback_too(event):
+    (record,), wanted = encoded([event]), Wanted(extras=("click",))
+    quick, general = (
+        decode([each], wanted).without_join() for each in (record, msgspec.json.decode(record))
+    )
+    assert [*quick.rejections, *quick.bad_fields] == [*general.rejections, *general.bad_fields]
+    assert list(plain(quick.batch)) == list(plain(general.batch))
+    for column in (lambda b: b.extra("click"), lambda b: b.extra("position"), lambda b: b.id):
+        np.testing.assert_equal(column(quick.batch), column(general.batch))
