@@ -12,7 +12,7 @@ from monitor.core.arrays import Bools, Ints
 from monitor.core.batch import offsets_of
 from monitor.core.errors import BadRecord
 from monitor.core.fields import FIELDS
-from monitor.formats.paths import find, find_entries
+from monitor.formats.paths import Entries, PathValues
 
 
 class Fault(NamedTuple):
@@ -56,20 +56,20 @@ class Events:
     def at_paths(
         cls,
         records: Sequence[int],
-        parsed: list[Any],
+        found: PathValues,
         paths: Mapping[str, str],
         names: Mapping[str, str],
     ) -> Self:
-        """Takes each field from its path in the parsed records."""
-        items = find_entries(paths["item"], parsed)
+        """Takes each field from its path."""
+        items = found.entries(paths["item"])
         events = cls(records, items.lengths, {"item": items.values}, names, items.is_array)
         for event in np.flatnonzero(~items.is_array & (items.lengths == 0)).tolist():
             events.blame(event, "item", f"{events.name('item')} is missing")
         for name, path in paths.items():
             if name == "identity" or not FIELDS[name].per_item:
-                events.values[name] = find(path, parsed)
+                events.values[name] = found.at(path)
             elif name != "item":
-                events.values[name] = events.for_items(name, path, parsed, events.name(name))
+                events.values[name] = events.for_items(name, found.entries(path), events.name(name))
         return events
 
     def name(self, field: str) -> str:
@@ -99,9 +99,8 @@ class Events:
         found: list[int] = np.searchsorted(self._starts[1:], rows, "right").tolist()
         return found
 
-    def for_items(self, field: str, path: str, parsed: list[Any], name: str) -> list[Any]:
+    def for_items(self, field: str, found: Entries, name: str) -> list[Any]:
         """A value for each item. It is a fault if the path finds some, but not as many."""
-        found = find_entries(path, parsed)
         if (found.lengths == self.lengths).all():
             return found.values
         values, starts = list[Any](), offsets_of(found.lengths).tolist()

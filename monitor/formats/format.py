@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from monitor.core.decoded import Decoded, LabelEvent, Rejection
-from monitor.core.errors import BadRecord, InputError
+from monitor.core.errors import InputError
 from monitor.core.kinds import Wanted
 from monitor.formats.assemble import assemble, assemble_feedback
 from monitor.formats.events import Events
-from monitor.formats.records import JsonObject, Record, parse_object
+from monitor.formats.records import JsonObject, Parsed, Record
 
 Seen = Counter[Hashable]  # what a format has noticed, under keys of its own
 
@@ -37,8 +37,8 @@ class Format(ABC):
         self.wanted, self._parser = wanted, msgspec.json.Decoder(record_type)
 
     @abstractmethod
-    def find(self, records: dict[int, Any]) -> Found:
-        """Sorts parsed records, given by index, into lists, feedback and the rest."""
+    def find(self, records: Parsed) -> Found:
+        """Sorts the records into lists, feedback and the rest."""
 
     def mismatch(self, seen: Seen) -> InputError | None:
         """What the records so far show to be wrong with the settings, with the remedy."""
@@ -46,22 +46,17 @@ class Format(ABC):
 
     def decode(self, records: Mapping[int, Record], verbatim: bool = False) -> Decoded:
         """Decodes records, given by index. A bad one costs only itself."""
-        parsed, rejections = {}, []
-        for index, record in records.items():
-            try:
-                parsed[index] = parse_object(record, self._parser)
-            except BadRecord as error:
-                rejections.append(Rejection(index, error.reason, str(error)))
+        parsed = Parsed(records, self._parser)
         found = self.find(parsed)
         decoded = assemble(found.lists, self.wanted, verbatim)
         if found.feedback and found.feedback.records:
             decoded = decoded.merged(assemble_feedback(found.feedback, self.wanted))
         return replace(
             decoded,
-            rejections=sorted([*rejections, *found.rejections, *decoded.rejections]),
+            rejections=sorted([*parsed.rejections, *found.rejections, *decoded.rejections]),
             ignored=found.ignored,
             label_events=found.label_events,
-            seen=Counter[Hashable](records=len(parsed)) + found.seen,
+            seen=Counter[Hashable](records=len(parsed.indices)) + found.seen,
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,10 @@ from monitor.core.kinds import ByName, Wanted
 from monitor.core.labels import scalar_text
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found, Seen
-from monitor.formats.paths import NOTHING, find, record_type, without_blanks
+from monitor.formats.paths import NOTHING, PathValues, without_blanks
 from monitor.formats.positions import Counting, miscounted
+from monitor.formats.record_types import record_type
+from monitor.formats.records import Parsed
 
 
 class Mapped(Format):
@@ -38,17 +39,19 @@ class Mapped(Format):
             for name in ("position", "original_position")
             if name in self._paths
         }
-        super().__init__(wanted, record_type([*self._settings.values(), *self._where]))
+        self._all_paths = [*self._settings.values(), *self._where]
+        super().__init__(wanted, record_type(self._all_paths))
 
-    def find(self, records: dict[int, Any]) -> Found:
+    def find(self, records: Parsed) -> Found:
         seen: Seen = Counter()
-        indices, parsed, picked = list(records), list(records.values()), [True] * len(records)
+        found = PathValues.of(self._all_paths, records)
+        indices, picked = records.indices, [True] * len(records.indices)
         for path, allowed in self._where.items():
-            passed = [scalar_text(value) in allowed for value in find(path, parsed)]
+            passed = [scalar_text(value) in allowed for value in found.at(path)]
             seen["where", path] += any(passed)
             picked = [a and b for a, b in zip(picked, passed, strict=True)]
         seen["lists"] += sum(picked)
-        events = self._events(list(compress(indices, picked)), list(compress(parsed, picked)), seen)
+        events = self._events(list(compress(indices, picked)), found.where(picked), seen)
         ignored = [index for index, kept in zip(indices, picked, strict=True) if not kept]
         return Found(events, ignored=ignored, seen=seen)
 
@@ -68,22 +71,22 @@ class Mapped(Format):
             )
         return miscounted(seen)
 
-    def _events(self, indices: list[int], parsed: list[Any], seen: Seen) -> Events:
-        events = Events.at_paths(indices, parsed, self._paths, self._names)
+    def _events(self, indices: list[int], found: PathValues, seen: Seen) -> Events:
+        events = Events.at_paths(indices, found, self._paths, self._names)
         events.values["item"] = without_blanks(events.values["item"])
-        found = dict(events.values)
+        by_key = dict(events.values)
         for field, paths in self._by_name.items():
             columns = {}
             for name, path in paths.items():
                 key = f"{field.name}.{name}"
-                columns[name] = found[key] = (
-                    events.for_items(field.name, path, parsed, self._names[key])
+                columns[name] = by_key[key] = (
+                    events.for_items(field.name, found.entries(path), self._names[key])
                     if field.per_item
-                    else find(path, parsed)
+                    else found.at(path)
                 )
             if columns:
                 events.values[field.name] = as_objects(columns, len(columns[name]))
-        for key, values in found.items():
+        for key, values in by_key.items():
             seen["value", key] += any(value not in NOTHING for value in values)
         for name, counting in self._countings.items():
             positions = events.values[name] = counting.from_one(events.values[name], seen)

@@ -12,7 +12,7 @@ from monitor.core.labels import Label, normalise, read_label, scalar_text
 from monitor.core.times import parse_time
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found, Seen, click
-from monitor.formats.records import JsonObject
+from monitor.formats.records import JsonObject, Parsed
 
 _NAMES = {"time": "`timestamp`", "user": "`user`", "score": "`relevancy`"}
 
@@ -25,12 +25,14 @@ class Metarank(Format):
         self._attributes, self._of_users = settings.label_fields, settings.user_fields
         self._joins = joins
 
-    def find(self, records: dict[int, JsonObject]) -> Found:
+    def find(self, records: Parsed) -> Found:
         lists, clicks, ignored, rejections, label_events = {}, {}, [], [], []
-        for index, record in records.items():
+        seen: Seen = Counter()
+        for index, record in records.by_index():
             kind = record.get("event")
             try:
                 if kind == "ranking":
+                    seen["lists"] += 1
                     lists[index] = self._ranking(record)
                 elif kind in ("item", "user"):
                     label_events.append(self.label_event(record))
@@ -45,8 +47,6 @@ class Metarank(Format):
                     ignored.append(index)
             except BadRecord as error:
                 rejections.append(Rejection(index, error.reason, str(error)))
-        seen: Seen = Counter()
-        seen["lists"] = sum(each.get("event") == "ranking" for each in records.values())
         events = (
             Events.of(lists, _NAMES),
             Events.of(clicks, _NAMES | {"item": "`item`", "ranking": "`ranking`"}),

@@ -1,28 +1,27 @@
 """Follows paths through many JSON records at once, a step at a time.
 
-A record is a dict, or a struct of the type that `record_type` makes. msgspec fills such structs
-much faster than dicts, as it skips every field that no path names.
+A record is a dict, or a struct of a type from `record_type`.
 """
 
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import reduce
-from itertools import chain, islice
-from operator import attrgetter, iadd, or_
-from types import GenericAlias
+from itertools import compress, islice
+from operator import attrgetter, iadd
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from monitor.config.field_paths import EACH, PathStep, parse_path
+from monitor.config.field_paths import PathStep, parse_path
 from monitor.core.arrays import Bools, Ints
 from monitor.core.coded import distinct
 from monitor.core.labels import scalar_text
+from monitor.formats.record_types import attribute_for
 
 NOT_SET = "(not set)"  # how Google Analytics writes null
 NOTHING = (None, "", NOT_SET)
+_RUN = 100  # records
+
+Steps = tuple[PathStep, ...]
 
 
 class Entries(NamedTuple):
@@ -33,37 +32,77 @@ class Entries(NamedTuple):
     is_array: Bools
 
 
-def find(path: str, records: list[Any]) -> list[Any]:
-    """For each record, a value, a list of them if the path has `[]`, or None."""
-    first, *others = parse_path(path)
-    found = _nested(*_follow(first, records))
-    for steps in others:
-        if not _all_given(found) or list in map(type, found):
-            found = list(map(_either, found, _nested(*_follow(steps, records))))
-    return found
+class _Reached(NamedTuple):
+    """Where some steps lead."""
+
+    values: list[Any]
+    lengths: list[int]  # after `[]`, each record's number of values, or -1 where it has no array
+
+    def nested(self) -> list[Any]:
+        if not self.lengths:
+            return self.values
+        rest = iter(self.values)
+        return [None if length < 0 else list(islice(rest, length)) for length in self.lengths]
+
+
+class PathValues:
+    """The values at some paths, in each of a run of records."""
+
+    def __init__(self, reached: dict[Steps, _Reached]) -> None:
+        self._reached = reached
+
+    @classmethod
+    def of(cls, paths: Iterable[str], records: Iterable[Any]) -> "PathValues":
+        """Takes a few records at a time, so that lazily parsed ones stay in the CPU's cache."""
+        reached = {steps: _Reached([], []) for path in paths for steps in parse_path(path)}
+        remaining = iter(records)
+        while run := list(islice(remaining, _RUN)):
+            known: dict[Steps, _Reached] = {(): _Reached(run, [])}
+            for steps, (values, lengths) in reached.items():
+                more = _follow(steps, known)
+                values += more.values
+                lengths += more.lengths
+        return cls(reached)
+
+    def where(self, chosen: list[bool]) -> "PathValues":
+        """Those of the chosen records."""
+        if all(chosen):
+            return self
+        reached = {}
+        for steps, (values, lengths) in self._reached.items():
+            kept = np.repeat(chosen, np.maximum(lengths, 0)).tolist() if lengths else chosen
+            reached[steps] = _Reached(list(compress(values, kept)), list(compress(lengths, chosen)))
+        return PathValues(reached)
+
+    def at(self, path: str) -> list[Any]:
+        """For each record, a value, a list of them if the path has `[]`, or None."""
+        first, *others = (self._reached[steps] for steps in parse_path(path))
+        found = first.nested()
+        for other in others:
+            if not _all_given(found) or list in map(type, found):
+                found = list(map(_either, found, other.nested()))
+        return found
+
+    def entries(self, path: str) -> Entries:
+        """As `at`, but flat."""
+        first, *others = parse_path(path)
+        values, lengths = self._reached[first]
+        if lengths and (not others or (-1 not in lengths and _all_given(values))):
+            counts = np.array(lengths, np.int64)
+            return Entries(values, counts.clip(0), counts >= 0)
+        found = self.at(path)
+        arrays = [v if isinstance(v, list) else [] if v in NOTHING else [v] for v in found]
+        return Entries(
+            reduce(iadd, arrays, []),
+            np.fromiter(map(len, arrays), np.int64, len(arrays)),
+            np.array([isinstance(value, list) for value in found], np.bool_),
+        )
 
 
 def find_one(path: str, record: Any) -> Any:
-    (value,) = find(path, [record])
+    """What the path finds in one record; None if that is nothing."""
+    (value,) = PathValues.of([path], [record]).at(path)
     return None if value in NOTHING else value
-
-
-def find_entries(path: str, records: list[Any]) -> Entries:
-    """As `find`, but flat."""
-    first, *others = parse_path(path)
-    if EACH in first:
-        values, lengths = _follow(first, records)
-        assert lengths is not None
-        if not others or (-1 not in lengths and _all_given(values)):
-            counts = np.array(lengths, np.int64)
-            return Entries(values, counts.clip(0), counts >= 0)
-    found = find(path, records)
-    arrays = [v if isinstance(v, list) else [] if v in NOTHING else [v] for v in found]
-    return Entries(
-        list(chain.from_iterable(arrays)),
-        np.fromiter(map(len, arrays), np.int64, len(arrays)),
-        np.array([isinstance(value, list) for value in found], np.bool_),
-    )
 
 
 def without_blanks(values: list[Any]) -> list[Any]:
@@ -76,23 +115,25 @@ def _all_given(values: list[Any]) -> bool:
     return all(values) and NOT_SET not in values
 
 
-def _follow(steps: Iterable[PathStep], values: list[Any]) -> tuple[list[Any], list[int] | None]:
-    """The values reached and, after `[]`, each record's number of them, or -1 for no array."""
-    lengths = None
-    for step in steps:
-        if step.name is not None:
-            values = _fields(values, step.name)
-        elif (at := step.entry) is not None:
-            values = [v[at] if type(v) is list and at < len(v) else None for v in values]
-        elif step.match:
-            values = _matching(values, *step.match)
-        else:
-            values, lengths = _flat(values)
-    return values, lengths
+def _follow(steps: Steps, known: dict[Steps, _Reached]) -> _Reached:
+    """`known` remembers where earlier steps led, as most paths start alike."""
+    if found := known.get(steps):
+        return found
+    (values, lengths), step = _follow(steps[:-1], known), steps[-1]
+    if step.name is not None:
+        values = _fields(values, step.name)
+    elif (at := step.entry) is not None:
+        values = [v[at] if type(v) is list and at < len(v) else None for v in values]
+    elif step.match:
+        values = _matching(values, *step.match)
+    else:
+        values, lengths = _flat(values)
+    found = known[steps] = _Reached(values, lengths)
+    return found
 
 
 def _fields(values: list[Any], name: str) -> list[Any]:
-    attribute = _attribute(name)
+    attribute = attribute_for(name)
     try:
         return list(map(attrgetter(attribute), values))
     except AttributeError:
@@ -119,58 +160,7 @@ def _matching(values: list[Any], key: str, text: str) -> list[Any]:
     return found
 
 
-def _nested(values: list[Any], lengths: list[int] | None) -> list[Any]:
-    if lengths is None:
-        return values
-    rest = iter(values)
-    return [None if length < 0 else list(islice(rest, length)) for length in lengths]
-
-
 def _either(first: Any, second: Any) -> Any:
     if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
         return [b if a in NOTHING else a for a, b in zip(first, second, strict=True)]
     return second if first in NOTHING else first
-
-
-@dataclass
-class _Node:
-    """A place in a record that some path reaches."""
-
-    fields: dict[str, "_Node"] = field(default_factory=dict)
-    entry: "_Node | None" = None
-    is_end: bool = False
-
-    def child(self, step: PathStep) -> "_Node":
-        if step.name is not None:
-            return self.fields.setdefault(step.name, _Node())
-        self.entry = self.entry or _Node()
-        if step.match:
-            self.entry.child(PathStep(step.match[0])).is_end = True
-        return self.entry
-
-    def object_type(self) -> Any:
-        # msgspec can't give a struct's field a name that JSON would escape.
-        if not self.fields or any(re.search(r'[\\"\0-\x1f]', name) for name in self.fields):
-            return dict[str, Any]
-        fields = [(_attribute(name), node.type(), None) for name, node in self.fields.items()]
-        names = {_attribute(name): name for name in self.fields}
-        return msgspec.defstruct("Object", fields, rename=names, gc=False)
-
-    def type(self) -> Any:
-        """It takes any JSON, since a path finds nothing in a value of another type."""
-        if self.is_end:
-            return Any
-        array = GenericAlias(list, self.entry.type() if self.entry else Any)
-        return reduce(or_, (self.object_type(), array, str, int, float, bool, None))
-
-
-def record_type(paths: Iterable[str]) -> Any:
-    """A type for msgspec that keeps just what these paths need of a JSON object."""
-    root = _Node()
-    for steps in chain.from_iterable(map(parse_path, paths)):
-        reduce(_Node.child, steps, root).is_end = True
-    return root.object_type()
-
-
-def _attribute(name: str) -> str:
-    return f"f{name.encode().hex()}"

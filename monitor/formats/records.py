@@ -1,10 +1,12 @@
-"""Parses one record of JSON, within the limits."""
+"""Parses records of JSON, within the limits."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from monitor.core import limits
+from monitor.core.decoded import Rejection
 from monitor.core.errors import BadRecord
 
 JsonObject = dict[str, Any]
@@ -34,3 +36,25 @@ def parse_object(record: Record, parser: msgspec.json.Decoder[Any] = OBJECTS) ->
         raise BadRecord("not_json", f"not one JSON object in UTF-8: {error}") from None
     except RecursionError:
         raise BadRecord("too_large", "the record is nested too deeply") from None
+
+
+class Parsed:
+    """Parses records as it is iterated, once. It notes each as parsed or as rejected."""
+
+    def __init__(self, records: Mapping[int, Record], parser: msgspec.json.Decoder[Any]) -> None:
+        self._records, self._parser = records, parser
+        self.indices: list[int] = []
+        self.rejections: list[Rejection] = []
+
+    def __iter__(self) -> Iterator[Any]:
+        for index, record in self._records.items():
+            try:
+                parsed = parse_object(record, self._parser)
+            except BadRecord as error:
+                self.rejections.append(Rejection(index, error.reason, str(error)))
+            else:
+                self.indices.append(index)
+                yield parsed
+
+    def by_index(self) -> Iterator[tuple[int, Any]]:
+        return ((self.indices[-1], parsed) for parsed in self)

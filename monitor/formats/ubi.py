@@ -18,7 +18,7 @@ from monitor.formats.events import Events
 from monitor.formats.format import Format, Found, Seen, click
 from monitor.formats.paths import find_one
 from monitor.formats.positions import Counting, miscounted
-from monitor.formats.records import JsonObject
+from monitor.formats.records import JsonObject, Parsed
 
 _HITS = "query_response_hit_ids"
 _OBJECT = "event_attributes.object.object_id"
@@ -46,10 +46,10 @@ class Ubi(Format):
         self._input, self._joins = settings, joins
         self._by_hits = settings.ubi.exposure == "hits"
 
-    def find(self, records: dict[int, JsonObject]) -> Found:
+    def find(self, records: Parsed) -> Found:
         lists, clicks, ignored, rejections = {}, {}, [], []
         seen: Seen = Counter()
-        for index, record in records.items():
+        for index, record in records.by_index():
             if isinstance(record.get("_source"), dict):  # as a search of the index returns it
                 record = record["_source"]
             try:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -15,8 +15,9 @@ from monitor.formats.assemble import assemble, assemble_feedback
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found
 from monitor.formats.native.unpacker import Unpacker
-from monitor.formats.paths import find, record_type
-from monitor.formats.records import Record
+from monitor.formats.paths import PathValues
+from monitor.formats.record_types import record_type
+from monitor.formats.records import Parsed, Record
 
 _VALUES = ("click", "rating")  # an entry of a feedback event has one or both
 # A feedback event has `feedback` in place of `items`, and names its list in `ranking`.
@@ -42,8 +43,8 @@ class Native(Format):
         self._lists = Unpacker(self._fields, "items")
         self._feedback = Unpacker(_FEEDBACK_FIELDS, "feedback", without=["items"])
         self._reads_feedback = any(name in wanted.extras for name in _VALUES)
-        paths = (field.path for field in (*self._fields, *_FEEDBACK_FIELDS))
-        super().__init__(wanted, record_type(paths))
+        self._paths = [field.path for field in (*self._fields, *_FEEDBACK_FIELDS)]
+        super().__init__(wanted, record_type(self._paths))
 
     def decode(self, records: Mapping[int, Record], verbatim: bool = False) -> Decoded:
         events, others, ids = self._lists.read(records, verbatim)
@@ -67,28 +68,27 @@ class Native(Format):
             )
         return decoded
 
-    def find(self, records: dict[int, Any]) -> Found:
-        parsed = list(records.values())
-        lists, feedback = dict[int, Any](), dict[int, Any]()
-        for index, items, entries in zip(
-            records, find("items", parsed), find("feedback", parsed), strict=True
-        ):
-            (feedback if _is_null(items) and not _is_null(entries) else lists)[index] = records[
-                index
-            ]
-        events = _events(lists, self._fields, "items")
+    def find(self, records: Parsed) -> Found:
+        found = PathValues.of([*self._paths, "items", "feedback", "user"], records)
+        arrays = zip(found.at("items"), found.at("feedback"), strict=True)
+        is_list = [not _is_null(items) or _is_null(entries) for items, entries in arrays]
+        lists = _events(records.indices, found, is_list, self._fields, "items")
+        is_feedback = [not each for each in is_list]
         if not self._reads_feedback:
-            return Found(events, ignored=list(feedback))
-        return Found(events, _as_feedback(_events(feedback, _FEEDBACK_FIELDS, "feedback")))
+            return Found(lists, ignored=list(compress(records.indices, is_feedback)))
+        feedback = _events(records.indices, found, is_feedback, _FEEDBACK_FIELDS, "feedback")
+        return Found(lists, _as_feedback(feedback))
 
 
-def _events(records: dict[int, Any], fields: Sequence[Field], array: str) -> Events:
-    parsed, paths = list(records.values()), {field.name: field.path for field in fields}
-    events = Events.at_paths(list(records), parsed, paths, {n: f"`{p}`" for n, p in paths.items()})
-    events.faults.clear()  # these say it more exactly
-    for event, (entries, user) in enumerate(
-        zip(find(array, parsed), find("user", parsed), strict=True)
-    ):
+def _events(
+    indices: list[int], found: PathValues, chosen: list[bool], fields: Sequence[Field], array: str
+) -> Events:
+    """The chosen records as events, whose entries are under the key `array`."""
+    found, paths = found.where(chosen), {field.name: field.path for field in fields}
+    names = {name: f"`{path}`" for name, path in paths.items()}
+    events = Events.at_paths(list(compress(indices, chosen)), found, paths, names)
+    events.faults.clear()  # the checks below say it more exactly
+    for event, (entries, user) in enumerate(zip(found.at(array), found.at("user"), strict=True)):
         if not isinstance(entries, list):
             events.blame(
                 event,
