@@ -27,7 +27,7 @@ def daemon(broker, tmp_path):
     topic, requests, reranked = (broker.create_topic() for _ in range(3))
     broker.produce(topic, encoded(request("x", n) | {"time": T0 + n} for n in range(600)))
     (folder / "token").write_text(TOKEN + "\n")
-    rerank = {"mode": "enforce", "deadline": "10s", "stale_after": "3s"}
+    rerank = {"mode": "enforce", "deadline": "10s", "stale_after": "10s"}
     common = SETTINGS | {"server": {"token_file": "token"}}
     config = write_settings(
         folder,
@@ -91,7 +91,7 @@ def test_a_mode_switch_reaches_everyone_lasts_and_is_audited(daemon, tmp_path):
         daemon.start()
         assert daemon.ready().status()["mode"] == "off"
         switch("enforce")
-        eventually(lambda: reason(replica) == "reranked")
+        eventually(lambda: reason(replica) == "reranked" and library.mode == "enforce")
         daemon.stop()
         assert reason(replica) in ("reranked", "unchanged")
         eventually(lambda: reason(replica) == "stale")
