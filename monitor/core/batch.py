@@ -51,7 +51,7 @@ class Batch:
     labels: Coded[Labels]
 
     text: NDArray[np.object_] | None = None  # if asked for, each list as a native event in JSON
-    item_extras: Columns = field(default_factory=dict)  # the fields that are read on demand
+    item_extras: Columns = field(default_factory=dict)  # further fields, by name
     list_extras: Columns = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -76,7 +76,7 @@ class Batch:
         return (self.bad_fields & field_bits(fields)).astype(np.bool_)
 
     def extra(self, name: str) -> NDArray[Any]:
-        """The column of a field that is read on demand; all missing if the source lacked it."""
+        """The column of a field that has no attribute here; all missing if the source lacked it."""
         entry = FIELDS[name]
         column = (self.item_extras if entry.per_item else self.list_extras).get(name)
         if column is None:

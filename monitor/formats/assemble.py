@@ -17,6 +17,9 @@ from monitor.core.labels import scalar_text
 from monitor.formats.events import Events, Fault
 from monitor.formats.native.writer import as_native
 
+# The fields that a batch has named columns for. The rest are its extras.
+_NAMED = {"time", "ranking", "user", "query", "shown", "context", "user_labels"}
+_NAMED |= {"item", "score", "position", "original_position", "pinned", "labels"}
 TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} `items`")
 
 
@@ -125,7 +128,7 @@ def _batch(
     displayed = np.fmin(column("shown"), events.lengths).astype(np.int64)
     shown = np.zeros(lists, np.int64)
     shown[displayed > 0] = position[(offsets[:-1] + displayed - 1)[displayed > 0]]
-    extras = [FIELDS[name] for name in wanted.extras]
+    extras = [f for f in fields_for(wanted) if f.name not in _NAMED]
     return Batch(
         time=time,
         id=ranking,

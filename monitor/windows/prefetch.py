@@ -1,4 +1,7 @@
-"""The processor's prefetch instruction, which numba doesn't offer."""
+"""The processor's prefetch instruction, which numba doesn't offer.
+
+docs/reference/performance.md gives what it saves.
+"""
 
 from typing import Any
 
