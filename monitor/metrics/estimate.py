@@ -55,7 +55,7 @@ class Ratio:
     x: Floats
     y: Floats
     n: int
-    ceiling: Floats | float = 1.0  # the most that the ratio could be
+    ceiling: Floats | float = 1.0  # the most that the ratio could be; its interval depends on it
     unit: float | None = None  # what one appearance adds to x; None for a mean over lists
     y_is_due: bool = False  # whether y is what x would be if all were fair
 
@@ -77,6 +77,7 @@ def estimate_ratio(ratio: Ratio, sums: Sums) -> Estimates:
             continue
         value = top / bottom
         ceiling = max(ceiling, value)
+        assert ceiling < np.inf, "a ratio needs a finite ceiling, or its interval has no width"
         # The ratio is treated as a proportion of its ceiling, out of as many independent trials
         # as would give the jackknife's variance (Korn and Graubard 1998).
         counted = ceiling * bottom / unit

@@ -111,7 +111,9 @@ def _sum_lists(terms: Floats, visitor: Hashes, lists: Ints) -> Ints:
         bucket = np.int64(visitor[index] % np.uint64(BUCKETS))
         for name in range(terms.shape[0]):
             for group in range(terms.shape[2]):
-                fixed = np.int64(np.rint(terms[name, index, group] * 2.0 ** (2 * _FINE_BITS)))
-                out[name, group, bucket, 0] += fixed >> _FINE_BITS
+                term = terms[name, index, group]
+                whole = np.int64(term)  # set apart, so that a large term doesn't overflow
+                fixed = np.int64(np.rint((term - whole) * 2.0 ** (2 * _FINE_BITS)))
+                out[name, group, bucket, 0] += (whole << _FINE_BITS) + (fixed >> _FINE_BITS)
                 out[name, group, bucket, 1] += fixed & ((1 << _FINE_BITS) - 1)
     return out

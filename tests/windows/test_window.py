@@ -4,6 +4,7 @@ import pytest
 from monitor.core.times import MINUTE
 from monitor.metrics.view import View
 from monitor.rerank.ledger import Ledger
+from monitor.windows.sum_table import SumTable
 from tests.making import T0, Readings, Run, batch_of, event, measure, share
 from tests.metrics.test_every_measure import random_events
 
@@ -37,6 +38,14 @@ def test_a_long_silence_empties_the_window_in_few_steps():
     assert (len(steps), steps[-1].end) == (11, end)
     assert {r.status for r in engine.snapshot().readings} == {"undefined"}
     assert not engine.window.total.served.tables
+
+
+@pytest.mark.parametrize("term", [5e7 + 0.25, -3e11 - 0.5, 2.75, -0.125])
+def test_one_list_may_add_a_large_term(term):
+    table = SumTable.of(
+        ("s",), ("g",), np.full((1, 1, 1), term), np.zeros(1, np.uint64), np.arange(1)
+    )
+    assert table.floats().sum() == term
 
 
 def test_sums_hold_more_lists_than_one_integer_could():
