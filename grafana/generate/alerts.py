@@ -94,6 +94,12 @@ ALERTS = [
         "Over 5% of events are rejected, so the readings may not stand for all traffic.",
     ),
     Alert(
+        "FairmonManyBadFields",
+        *("warning", "10m", "job"),
+        f"{_EVENTS(series('bad_fields'))} / {_EVENTS(series('events'))} > 0.05",
+        "Over 5% of events have an unreadable optional field, so some measures skip them.",
+    ),
+    Alert(
         "FairmonRerankerFallingBack",
         *("warning", "10m", "job"),
         f"{_REQUESTS(series('rerank_requests', reason=f'~{FALLBACKS}'))}"

@@ -87,6 +87,13 @@ def _left_out() -> list[Panel]:
             "cps",
             Line(f"max by (reason) ({rate('rejected_events')})", "{{reason}}"),
         ),
+        panels.graph(
+            "Unreadable optional fields",
+            "Events a second that were accepted without a field, which the measures that read it "
+            "skip. The monitor's log has an example of each.",
+            "cps",
+            Line(f"max by (field) ({rate('bad_fields')})", "{{field}}"),
+        ),
     ]
 
 

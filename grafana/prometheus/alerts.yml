@@ -59,6 +59,15 @@ groups:
     annotations:
       summary: Over 5% of events are rejected, so the readings may not stand for all traffic.
       runbook_url: docs/runbook.md#fairmonmanyrejected
+  - alert: FairmonManyBadFields
+    expr: group by (job) (max by (job) (sum by (job, instance) (rate(fairmon_bad_fields_total[10m])))
+      / max by (job) (sum by (job, instance) (rate(fairmon_events_total[10m]))) > 0.05)
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: Over 5% of events have an unreadable optional field, so some measures skip them.
+      runbook_url: docs/runbook.md#fairmonmanybadfields
   - alert: FairmonRerankerFallingBack
     expr: group by (job) (sum by (job) (rate(fairmon_rerank_requests_total{reason=~"no_scores|no_labels|no_fields|deadline|overload|error|stale|starting"}[5m]))
       / sum by (job) (rate(fairmon_rerank_requests_total[5m])) > 0.05)

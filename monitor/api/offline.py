@@ -38,8 +38,11 @@ def replay(
     report: Name | None = None,
     public: bool = False,
 ) -> Result:
-    """`log` is a path or several, a pandas, Polars or Arrow table of impressions, or events as
-    dicts. `config` is a settings file, or a dict of what one would hold."""
+    """Replay a log, and return its readings and alerts.
+
+    `log` is a path or several, a pandas, Polars or Arrow table of impressions, or events as dicts.
+    `config` is a settings file, or a dict of what one would hold.
+    """
     found: list[Row] = []
     outputs = Outputs(Path(report) if report else None, public)
     observers = [by_window(found.extend)] if windows else []

@@ -11,10 +11,10 @@ from typing import Any, Self
 import msgspec
 
 from monitor.config.settings import Mode, Settings
-from monitor.config.settings_file import load_settings
 from monitor.core.errors import BadRecord, InputError
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.warm_up import warm_reranker
+from monitor.rules.settings import checked_settings
 from monitor.serving.follower import EVERY, Follower
 from monitor.serving.responder import Answer, Control, Responder
 from monitor.sources.labels.catalog import read_catalog
@@ -24,8 +24,8 @@ Config = str | PathLike[str] | Mapping[str, Any] | None  # a settings file, or w
 
 def settings_of(config: Config) -> Settings:
     if isinstance(config, Mapping):
-        return load_settings(None, config)
-    return load_settings(None if config is None else Path(config))
+        return checked_settings(None, config)
+    return checked_settings(None if config is None else Path(config))
 
 
 class Reranker:
@@ -52,7 +52,10 @@ class Reranker:
             threading.Thread(target=self._keep_listening, daemon=True).start()
 
     def rerank(self, event: Mapping[str, Any]) -> Answer:
-        """Raises InputError, naming the field, if the event is malformed."""
+        """Decide the order in which to serve one event.
+
+        Raises InputError, naming the field, if the event is malformed.
+        """
         now = wall_clock()
         if not self._follower:
             engaged = {

@@ -23,8 +23,8 @@ def audit(config: Config = None, state: State = None, json: Json = False) -> Non
         typer.echo(plain(f"{entry['recorded'][:19]}Z  {entry['kind']:<10}  {_describe(entry)}"))
         if settings := entry.get("settings"):
             for key, value in settings.items():
-                if value != last.get(key):
-                    typer.echo(plain(f"{'':34}{key}: {_compact(value)}"))
+                if _without_nulls(value) != _without_nulls(last.get(key)):
+                    typer.echo(plain(f"{'':34}{key}: {_compact(_without_nulls(value))}"))
             last = settings
 
 
@@ -38,9 +38,14 @@ def _describe(entry: dict[str, Any]) -> str:
     return f"{entry['rule']} {entry['state']} at {entry['time']}{late}. {why}".rstrip()
 
 
+def _without_nulls(value: Any) -> Any:
+    """Drop unset keys, so that one which a later release added is no change."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
 def _compact(value: Any) -> str:
     if isinstance(value, dict):
-        return (
-            "{" + ", ".join(f"{k}: {_compact(v)}" for k, v in value.items() if v is not None) + "}"
-        )
+        return "{" + ", ".join(f"{k}: {_compact(v)}" for k, v in value.items()) + "}"
     return f"[{', '.join(map(_compact, value))}]" if isinstance(value, list) else str(value)

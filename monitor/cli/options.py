@@ -34,9 +34,9 @@ Url = Annotated[str | None, typer.Option(help="The daemon's address, if not that
 
 def settings(config: Path | None, kafka: str | None) -> "Settings":
     """Load --config, with --kafka in place of its brokers."""
-    from monitor.config.settings_file import load_settings
+    from monitor.rules.settings import checked_settings
 
-    return load_settings(config, {"kafka": {"bootstrap_servers": kafka}})
+    return checked_settings(config, {"kafka": {"bootstrap_servers": kafka}})
 
 
 def selection(

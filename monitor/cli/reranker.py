@@ -13,8 +13,10 @@ def reranker(
     port: Port = None,
 ) -> None:
     """Serve /v1/rerank apart from the monitor, and follow its state."""
-    from monitor.config.settings_file import load_settings
     from monitor.daemon.reload import Reloader
     from monitor.daemon.replica import run_replica
+    from monitor.rules.settings import checked_settings
 
-    run_replica(Reloader(config, lambda: load_settings(config, {"server": {"port": port}})), follow)
+    run_replica(
+        Reloader(config, lambda: checked_settings(config, {"server": {"port": port}})), follow
+    )

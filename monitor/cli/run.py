@@ -18,9 +18,9 @@ def run(
     ] = None,
 ) -> None:
     """Watch Kafka topics, and serve /metrics, /v1/status and /v1/rerank."""
-    from monitor.config.settings_file import load_settings
     from monitor.daemon import run as app
     from monitor.daemon.reload import Reloader
+    from monitor.rules.settings import checked_settings
 
     overrides = {
         "kafka": {"bootstrap_servers": kafka, "topics": topic or None},
@@ -28,4 +28,4 @@ def run(
         "journal": {"role": role},
         "state": {"path": state},
     }
-    app.run(Reloader(config, lambda: load_settings(config, overrides)))
+    app.run(Reloader(config, lambda: checked_settings(config, overrides)))

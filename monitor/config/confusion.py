@@ -50,7 +50,7 @@ class Confusion:
 
 
 def checked_rows(given: Rows) -> Rows:
-    """In normal form. Raises ValueError for a matrix that can correct nothing."""
+    """The matrix with normal labels. Raises ValueError if it can correct nothing."""
     rows = {normalise(t): {normalise(g): n for g, n in row.items()} for t, row in given.items()}
     if [len(row) for row in rows.values()] != [len(row) for row in given.values()]:
         raise ValueError("a group is named twice, in different spellings; keep one")

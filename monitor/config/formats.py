@@ -22,15 +22,15 @@ from monitor.core.fields import SINGLE_FIELDS
 from monitor.core.labels import normalise
 
 FieldPath = Annotated[str, AfterValidator(checked)]
-Attribute = Annotated[str, AfterValidator(normalise)]
+_AttributeName = Annotated[str, AfterValidator(normalise)]
 _Values = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
 class _PathsByName(Section):
     """The paths that aren't one to a field."""
 
-    labels: dict[Attribute, FieldPath] = {}
-    user_labels: dict[Attribute, FieldPath] = {}
+    labels: dict[_AttributeName, FieldPath] = {}
+    user_labels: dict[_AttributeName, FieldPath] = {}
     context: dict[str, FieldPath] = {}
     where: dict[FieldPath, _Values] = {}  # a ranking has one of the values at each path
 
@@ -88,7 +88,9 @@ class CatalogSettings(Section):
     path: Path | None = None
     topic: str | None = None
     id: str | None = None
-    labels: dict[Attribute, FieldPath | None] = {}  # those that a topic holds; None: by its name
+    labels: dict[
+        _AttributeName, FieldPath | None
+    ] = {}  # those that a topic holds; None: by its name
 
     @field_validator("labels", mode="before")
     @classmethod

@@ -65,7 +65,10 @@ _CHOICES = {
 
 
 def convert_options(written: dict[str, Any]) -> dict[str, Any]:
-    """No message repeats a value, which might be a misplaced secret."""
+    """Check `kafka.options`, and give each its type.
+
+    No message repeats a value, which might be a misplaced secret.
+    """
     options = {name: _convert(name, value) for name, value in written.items() if value is not None}
     wait, request, idle = (int(options.get(name, usual)) for name, usual in ASCENDING.items())
     if not wait < request < idle:

@@ -16,7 +16,7 @@ from monitor.config.statement import Statement, parse_statement
 from monitor.core.times import HOUR, MINUTE
 
 
-class Remedy(Section):
+class RerankerSettings(Section):
     """A rule's `rerank`. Any other key is an option of the algorithm, which checks it."""
 
     model_config = ConfigDict(extra="allow")
@@ -42,7 +42,7 @@ class RuleSettings(Section):
     hysteresis: Annotated[float, Field(ge=0)] | None = None
     baseline: Duration = 6 * HOUR
     baseline_log: Path | None = None
-    rerank: Remedy | None = None
+    rerank: RerankerSettings | None = None
 
     @field_validator("rerank", mode="before")
     @classmethod

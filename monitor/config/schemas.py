@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from monitor.config.rules import Remedy
+from monitor.config.rules import RerankerSettings
 from monitor.config.section import Section
 from monitor.config.settings import Settings
 from monitor.core.times import format_duration
@@ -27,7 +27,7 @@ _DURATION = r"^\s*(0\s*|(\d+(\.\d+)?\s*([mM][sS]|[wdhmsWDHMS])\s*)+)$"
 def settings_schema(rerank_options: Iterable[type[Section]]) -> Schema:
     """`rerank_options` are the rerankers' own, which a rule's `rerank` takes beside its keys."""
     schema = Settings.model_json_schema(schema_generator=_AsWritten)
-    remedy = schema["$defs"][Remedy.__name__]
+    remedy = schema["$defs"][RerankerSettings.__name__]
     forms: dict[str, list[Schema]] = defaultdict(list)
     for model in rerank_options:
         own = model.model_json_schema(schema_generator=_AsWritten)

@@ -6,7 +6,7 @@ from monitor.core.errors import InputError
 
 
 def read_secret(key: str, path: Path) -> str:
-    """`key` is the setting that names the file."""
+    """Read a secret from a file. `key` is the setting that names it."""
     try:
         if text := path.read_text("utf-8-sig").strip():
             return text

@@ -96,7 +96,7 @@ def _tests(condition: Condition | None) -> Iterator[Predicate]:
 
 @lru_cache(maxsize=256)
 def parse_statement(text: str, bounded: bool) -> Statement:
-    """Raises ValueError, with a caret under the fault."""
+    """Parse a statement. Raises ValueError, with a caret under the fault."""
     if len(text) > _MOST_CHARS:
         raise ValueError(f"a statement can have {_MOST_CHARS} characters at most")
     return _Parser(re.sub(r"\s", " ", text)).statement(bounded)

@@ -21,7 +21,7 @@ from monitor.core.kinds import (
     Number,
     Structured,
     Time,
-    Wanted,
+    WantedFields,
 )
 from monitor.core.labels import read_labels
 from monitor.core.values import ByMember, Genres, read_genres, read_member_scores, read_rounds
@@ -175,11 +175,11 @@ _TABLE = (
 FIELDS = {field.name: field for field in _TABLE}
 # Those with one path or one column. Labels and context have one for each of their names.
 SINGLE_FIELDS = tuple(field for field in _TABLE if not isinstance(field.kind, ByName))
-NOTHING_MORE = Wanted()
+NOTHING_MORE = WantedFields()
 
 
 @cache
-def fields_for(wanted: Wanted) -> tuple[Field, ...]:
+def fields_for(wanted: WantedFields) -> tuple[Field, ...]:
     """The fields that are read under these settings."""
     return tuple(each for each in _TABLE if each.use != "on_demand" or each.name in wanted.extras)
 

@@ -30,7 +30,7 @@ NO_NUMBER = (*(word.lower() for word in NO_VALUE), "na", "n/a", "nan", "none", "
 YES, NO = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 
 
-class Wanted(NamedTuple):
+class WantedFields(NamedTuple):
     """What the settings need of an event, beyond what is always read."""
 
     context: tuple[str, ...] = ()
@@ -43,7 +43,7 @@ class Kind(ABC):
     """How one sort of value is read."""
 
     @abstractmethod
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Any, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Any, Faults]:
         """The column, in which a bad value is missing. Messages call the field `name`."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Id(Kind):
 
     required: bool = False
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Hashes, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Hashes, Faults]:
         faults: Faults = {}
         if isinstance(values, np.ndarray):
             hashes = values
@@ -97,7 +97,7 @@ def _no_ids() -> Hashes:
 class Time(Kind):
     """A time in any spelling that `parse_time` reads, kept in microseconds."""
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Ints, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Ints, Faults]:
         if isinstance(values, np.ndarray):
             return values, {}
         times, faults = np.full(len(values), -1), {}
@@ -137,7 +137,7 @@ class Number(Kind):
             return f"{number} from {self.least:.15g} to {self.most:.15g}"
         return number if self.least == -inf else f"{number}, {self.least:.15g} or more"
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Floats, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Floats, Faults]:
         numbers = self.floats(values)
         bad = np.isinf(numbers)
         if self.least > -inf or self.most < inf:
@@ -183,7 +183,7 @@ class Flag(Number):
     def expects(self) -> str:
         return "true, false, yes, no or a count"
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Floats, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Floats, Faults]:
         numbers, faults = super().read(values, name, wanted)
         return np.sign(numbers), faults
 
@@ -195,7 +195,7 @@ class Flag(Number):
 class ByName(Kind):
     """An object of names with values, kept dictionary-encoded. () is missing."""
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Coded[Any], Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Coded[Any], Faults]:
         def read_one(value: object) -> Any:
             if not isinstance(value, dict | None):
                 raise BadRecord("bad_field", f"{name} must be a JSON object")
@@ -207,7 +207,7 @@ class ByName(Kind):
         return Coded.constant((), rows)
 
     @abstractmethod
-    def normal(self, given: dict[str, Any], wanted: Wanted) -> tuple[Any, ...]:
+    def normal(self, given: dict[str, Any], wanted: WantedFields) -> tuple[Any, ...]:
         """One object in its normal form. Raises BadRecord."""
 
 
@@ -217,14 +217,14 @@ class GroupLabels(ByName):
 
     of_items: bool = False
 
-    def normal(self, given: dict[str, Any], wanted: Wanted) -> tuple[Any, ...]:
+    def normal(self, given: dict[str, Any], wanted: WantedFields) -> tuple[Any, ...]:
         return read_labels(given, wanted.attributes if self.of_items else ())
 
 
 class ContextValues(ByName):
     """Text for each field that the settings slice by. Other fields are dropped."""
 
-    def normal(self, given: dict[str, Any], wanted: Wanted) -> tuple[Any, ...]:
+    def normal(self, given: dict[str, Any], wanted: WantedFields) -> tuple[Any, ...]:
         values = [given.get(name) for name in wanted.context]
         if any(isinstance(value, dict | list) for value in values):
             raise BadRecord("bad_field", "a `context` field that is sliced must be text")
@@ -239,7 +239,7 @@ class Structured(Kind):
     type: Any
     check: Callable[[Any], Any] = lambda value: value  # gives the normal form, or raises BadRecord
 
-    def read(self, values: Any, name: str, wanted: Wanted) -> tuple[Any, Faults]:
+    def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Any, Faults]:
         def read_one(value: object) -> Any:
             try:
                 typed = msgspec.convert(value, self.type, strict=False)

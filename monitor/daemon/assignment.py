@@ -80,7 +80,7 @@ class Assignment:
         self._source.pause({*partitions, *self.others})
 
     def note(self, open_panes: OpenPanes) -> None:
-        """Call it once the last poll's records have been admitted."""
+        """Record which panes are open. Call it after admitting each poll."""
         for name, start in open_panes:
             self._entries[name].setdefault(start, self._polled[name])
 

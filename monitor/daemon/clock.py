@@ -4,5 +4,5 @@ import time
 
 
 def wall_clock() -> int:
-    """In microseconds, like every other time."""
+    """The present time, in microseconds."""
     return time.time_ns() // 1000

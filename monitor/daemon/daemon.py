@@ -52,7 +52,7 @@ class Daemon:
         self._enrichment, self._labels = enrichment, enrichment.labels
         self._server, self._health, self._clock = server, health, clock
         self.engine = Engine(plan.settings, self._labels.catalog(plan), stored.engine, stored.panes)
-        stored.panes = {}  # the window lets go of them in time
+        stored.panes.clear()  # so that each is freed when it leaves the window
         learn_baselines(self.engine)
         self.pages = Pages(self.engine)
         # An operator's switch outlasts a restart, but not a new mode in the settings.
@@ -179,6 +179,7 @@ class Daemon:
             events=state.admission.events,
             rejected=state.admission.rejected,
             lost=state.lost,
+            bad_fields=state.admission.bad_fields,
             lag=self._feed.lag(),
             window_end=self.engine.window.end,
             last_event=state.admission.last_read,

@@ -68,7 +68,7 @@ class Enrichment:
         return self._parts
 
     def _unread_labels(self, poll: Poll) -> str | None:
-        """A ranking waits for the item events that were written before it, in any partition."""
+        """Say what the poll waits for, if item events written before it are still unread."""
         if not poll.records:
             return None
         if self._held[0] is not poll:

@@ -43,7 +43,7 @@ class Feed(Protocol):
         """Poll once. `closed` is the end of the latest window."""
 
     def submit(self, plan: Plan, command: Command) -> None:
-        """It comes back among the uncommitted commands."""
+        """Queue an operator's command, which `take` will return."""
 
     def take(self) -> Uncommitted:
         """Hand over what has been read since the last call."""

@@ -10,7 +10,7 @@ from monitor.daemon.plan import Plan
 from monitor.labels.catalog import Catalog, Changes
 from monitor.labels.history import with_histories, with_users
 from monitor.labels.labeller import Labeller
-from monitor.sources.labels.catalog import Section, topic_fields
+from monitor.sources.labels.catalog import CatalogKey, topic_fields
 from monitor.sources.labels.records import KeyedLabels, MetarankLabels
 from monitor.sources.labels.topic import LabelFollower, LabelReader
 
@@ -40,7 +40,7 @@ class LabelTopics:
         return self._items.catalog if self._items else plan.catalog
 
     def relabel(self, labeller: Labeller) -> None:
-        """Call it from the thread that uses the labeller."""
+        """Give the labeller the latest catalogue. Call it from the labeller's own thread."""
         if self._items and labeller.catalog is not self._items.catalog:
             labeller.relabel(self._items.catalog)
 
@@ -49,7 +49,7 @@ class LabelTopics:
         return replace(decoded, batch=with_users(decoded.batch, users))
 
     def with_histories(self, batch: Batch) -> Batch:
-        """With the labels that Metarank's events had given by the time of each list."""
+        """Add the labels that Metarank's events had given by the time of each list."""
         return with_histories(batch, *self._store.histories) if self._store else batch
 
     def reach(self, ends: Mapping[str, int], since: float) -> bool:
@@ -69,7 +69,7 @@ class LabelTopics:
             follower.close()
 
 
-def _follow(settings: Settings, section: Section) -> LabelFollower | None:
+def _follow(settings: Settings, section: CatalogKey) -> LabelFollower | None:
     if not (fields := topic_fields(settings, section)):
         return None
     source = getattr(settings, section)

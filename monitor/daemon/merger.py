@@ -151,6 +151,7 @@ class Merger:
         counts.events["accepted"] -= late
         counts.events["late"] += late
         counts.rejected = dict(Counter(counts.rejected) + Counter(marker.rejected))
+        counts.bad_fields = dict(Counter(counts.bad_fields) + Counter(marker.bad_fields))
         self.state.lost += marker.lost
         for name, reached in marker.partitions.items():
             first, last = marker.firsts[name], merge.partitions.get(name)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.config.settings import Settings
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.labels.catalog import Catalog
 from monitor.labels.labeller import Labeller
@@ -26,12 +26,12 @@ class Plan:
     users: Catalog | None  # None for a topic
     shape: dict[str, Any]  # the settings that give tallies their meaning
     fingerprint: str  # of the shape
-    wanted: Wanted  # the optional fields of an event that are read
+    wanted: WantedFields  # the optional fields of an event that are read
     reranking_rules: frozenset[str]  # by name
 
     @classmethod
     def of(cls, settings: Settings) -> "Plan":
-        """Raises InputError for a bad catalogue or rule."""
+        """Read the catalogue files and check the rules. Raises InputError for a bad one."""
         fields = topic_fields(settings, "catalog")
         catalog = Catalog.followed(list(fields)) if fields else read_catalog(settings)
         users = read_catalog(settings, "users") if settings.users and settings.users.path else None

@@ -94,7 +94,7 @@ class Reader:
         return {partition: progress.lag for partition, progress in self.progress.items()}
 
     def busy(self, now: int) -> list[str]:
-        """Silence may be a backlog, so a partition is idle only at the end of its log."""
+        """The partitions that the watermark waits for: those with unread or recent records."""
         return [
             partition
             for partition, progress in self.progress.items()
@@ -102,7 +102,7 @@ class Reader:
         ]
 
     def _pace(self, now: int, lead: int) -> None:
-        """A partition that runs ahead holds its panes open, in memory, until the rest arrive."""
+        """Pause partitions more than `lead` ahead of the slowest, as open panes take memory."""
         clocks = self.state.admission.clocks
         waited = [clocks[partition] for partition in self.busy(now) if partition in clocks]
         if self._slowest_elsewhere is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.daemon.plan import Plan
-from monitor.sources.labels.catalog import Section, topic_fields
+from monitor.sources.labels.catalog import CatalogKey, topic_fields
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Reloader:
 
 def _followed(settings: Settings) -> list[object]:
     """What decides which labels are kept from topics, which are read through once, at the start."""
-    sections: tuple[Section, ...] = ("catalog", "users")
+    sections: tuple[CatalogKey, ...] = ("catalog", "users")
     kept: list[object] = [
         (getattr(settings, name), fields) if (fields := topic_fields(settings, name)) else None
         for name in sections

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def run_replica(reloader: Reloader, monitor: str) -> None:
-    """It is ready with or without the monitor, since passing through is a right answer too."""
+    """Serve reranking and follow the daemon until stopped. It is ready even without the daemon."""
     stop = handle_signals(reloader)
     follower = Follower(monitor)
     with (

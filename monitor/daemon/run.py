@@ -63,7 +63,7 @@ def build_daemon(
     server: Server,
     stack: ExitStack,
 ) -> Daemon:
-    """With its feed and, in the role `both`, its worker. The stack closes what they open."""
+    """Build the daemon, its feed and, in the role `both`, a worker. The stack closes them."""
     plan, stored = reloader.plan, journal.load()
     kafka, positions = plan.settings.kafka, stored.reader.positions
     enrichment, dead_letters = Enrichment(plan, labels), _dead_letters(plan, stack)

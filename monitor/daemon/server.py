@@ -79,7 +79,10 @@ class Server:
         pages: Mapping[str, bytes],
         rules: list[str] | None = None,
     ) -> None:
-        """Without a control, the rerankers keep the last one until it is stale."""
+        """Send the pages and the control to the server.
+
+        Without a control, the rerankers keep the last one until it is stale.
+        """
         self._control = control or self._control
         pages = {**pages, "/metrics": pages["/metrics"] + self._rerank_metrics()}
         if rules is not None and control:

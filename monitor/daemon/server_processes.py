@@ -63,7 +63,10 @@ class ServerProcesses:
             process.publish(pages, control)
 
     def rebuild(self, inputs: RerankerInputs, changes: Changes | None = None) -> None:
-        """If `changes` to the labels are all that is new in the inputs, only those are sent."""
+        """Have the processes make their rerankers again.
+
+        If `changes` to the labels are all that is new in the inputs, only those are sent.
+        """
         for process in self._processes:
             process.rebuild(inputs, changes)
 

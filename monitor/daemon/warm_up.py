@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from monitor.config.rules import Remedy
+from monitor.config.rules import RerankerSettings
 from monitor.config.settings import Settings
 from monitor.core.batch import Batch
 from monitor.engine.engine import Engine
@@ -21,7 +21,7 @@ def _sample() -> Batch:
 
 
 def warm_engine() -> None:
-    """Some kernels run only once a pane is made of several batches, or leaves the window."""
+    """Compile the engine's kernels, by running made-up lists in and out of a window."""
     engine = Engine(Settings.model_validate({"window": {"size": "2s", "step": "1s"}}))
     batch = Batch.concat([_sample(), _sample()])
     engine.add(engine.tallier.panes(batch))
@@ -33,7 +33,7 @@ def warm_engine() -> None:
 def warm_reranker(algorithms: Iterable[Algorithm]) -> None:
     _sample()  # every request is decoded, even where no rule reranks
     for algorithm in algorithms:
-        remedy = Remedy(algorithm=algorithm.name, min_quality=0.5, **algorithm.example)
+        remedy = RerankerSettings(algorithm=algorithm.name, min_quality=0.5, **algorithm.example)
         metric = algorithm.moves[0]
         limit = {"below" if MEASURES[metric].fair_at else "above": 0.5}
         rule = {"name": "warm", "metric": metric, "rerank": remedy} | limit

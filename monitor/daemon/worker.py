@@ -63,8 +63,11 @@ class Worker:
         self._thread.join(10)
 
     def _run(self) -> None:
-        """After a broker restart, kafka-python can wait for ever on a call. So each membership has
-        its own thread, and one that hangs is left behind: the broker fences its lease."""
+        """Keep joining the group until stopped.
+
+        After a broker restart, kafka-python can wait for ever on a call. So each membership has its
+        own thread, and one that hangs is left behind: the broker fences its lease.
+        """
         patience = _HANG + 2 * self._journal.worker_timeout / SECOND
         while not self._stop.is_set():
             abandoned, clients, began = threading.Event(), ExitStack(), time.monotonic()
@@ -152,6 +155,7 @@ class Worker:
             counts.last_read,
             now,
             now + 2 * self._journal.commit_every + SECOND,
+            counts.bad_fields,
         )
         messages = [*commit_parts(self._fingerprint, firsts, done.panes, done.rejects), marker]
         membership.commit(lease, [*map(write_message, messages)], offsets)

@@ -29,6 +29,7 @@ class AdmissionState(Struct, rename={"last_read": "heard"}):  # its name in stor
     last_read: int | None = None  # the wall time at which the last event was read
     events: dict[str, int] = {}  # by outcome
     rejected: dict[str, int] = {}  # by reason
+    bad_fields: dict[str, int] = {}  # events accepted without an optional field, by the field
 
 
 @dataclass
@@ -60,7 +61,10 @@ class Admission:
         now: int,
         closed: int | None,
     ) -> Admitted:
-        """`ingested` has the broker's time of each record, and `closed` is the window's end."""
+        """Decide which of one partition's decoded records count, and move its clock.
+
+        `ingested` has the broker's time of each record, and `closed` is the window's end.
+        """
         batch, rejections = decoded.batch, list(decoded.rejections)
         indices = decoded.records
         stamps = np.array(ingested, np.int64)[indices]
@@ -74,22 +78,24 @@ class Admission:
         start = batch.time - batch.time % self._window.step
         limit = np.maximum(clock[:-1] - self._window.lateness, closed or 0)
         late = ~future & (start + self._window.step <= limit)
-        admitted = Admitted(batch, sorted(rejections), ignored=len(decoded.ignored))
-        repeated = self._repeats(partition, batch.key * ~(future | late), start, admitted.keys)
+        keys: Keys = {}
+        repeated = self._repeats(partition, batch.key * ~(future | late), start, keys)
         counted = ~(future | late | repeated)
         if not counted.all():
-            admitted.batch = batch.take(np.flatnonzero(counted))
+            batch = batch.take(np.flatnonzero(counted))
         if not future.all():
             self.state.clocks[partition], self.state.last_read = int(clock[-1]), now
         self._forget(partition, int(max(clock[-1] - self._window.lateness, closed or 0)))
         counts = (int(counted.sum()), len(rejections), int(repeated.sum()), int(late.sum()))
         for outcome, count in zip(OUTCOMES, counts, strict=True):
             self.state.events[outcome] += count
-        if admitted.ignored:  # the outcome exists only for mixed streams
-            self.state.events["ignored"] = self.state.events.get("ignored", 0) + admitted.ignored
+        if ignored := len(decoded.ignored):  # the outcome exists only for mixed streams
+            self.state.events["ignored"] = self.state.events.get("ignored", 0) + ignored
         reasons = Counter(self.state.rejected) + Counter(each.reason for each in rejections)
         self.state.rejected = dict(reasons)
-        return admitted
+        bad_fields = Counter(each.field for each in decoded.bad_fields)
+        self.state.bad_fields = dict(Counter(self.state.bad_fields) + bad_fields)
+        return Admitted(batch, sorted(rejections), keys, ignored)
 
     def recall(self, partition: str, decoded: Decoded, ingested: Sequence[int], now: int) -> None:
         """Learn the ids of records that were counted before, without counting them again."""
@@ -98,7 +104,7 @@ class Admission:
         self.state = counted
 
     def open_panes(self) -> list[tuple[str, int]]:
-        """Those whose ids are remembered, each with its partition."""
+        """The panes that are still checked for duplicates, each with its partition."""
         return list(self._keys)
 
     def _repeats(self, partition: str, keys: Hashes, start: Ints, new: Keys) -> Bools:
@@ -128,7 +134,7 @@ class Admission:
         return min(now, max(clocks.values()) + now - last_read) - self._window.lateness
 
     def _forget(self, partition: str, limit: int) -> None:
-        """An event of a pane that ends by the limit is late, so it needs no id to be left out."""
+        """Drop the event ids of panes that end by the limit, since their repeats are late."""
         for at in [at for at in self._keys if at[0] == partition]:
             if at[1] + self._window.step <= limit:
                 del self._keys[at]

@@ -1,6 +1,6 @@
 """The state of reading, as the status page and the metrics show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from monitor.config.settings import Mode
 
@@ -20,3 +20,4 @@ class PipelineStatus:
     mode: Mode
     now: int
     health: dict[str, float]  # more series, by name
+    bad_fields: dict[str, int] = field(default_factory=dict)

@@ -33,7 +33,7 @@ class Shadow:
         engine.add(engine.tallier.panes(admitted.batch))
 
     def advance(self, now: int) -> bool:
-        """Whether the readings have changed."""
+        """Close the panes that are due. Returns whether the readings have changed."""
         watermark = self._admission.watermark((), now)
         if watermark is None or not list(self._engine.advance(watermark)):
             return False

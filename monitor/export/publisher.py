@@ -7,6 +7,7 @@ import msgspec
 
 from monitor.config.settings import Settings
 from monitor.core.errors import Reason
+from monitor.core.fields import FIELDS
 from monitor.core.times import SECOND
 from monitor.engine.engine import Snapshot
 from monitor.engine.pipeline_status import PipelineStatus
@@ -37,6 +38,7 @@ class Publisher:
         status = {
             "events": pipeline.events,
             "rejected": pipeline.rejected,
+            "bad_fields": pipeline.bad_fields,
             "lost_offsets": pipeline.lost,
             "lag": pipeline.lag,
             "catching_up": pipeline.catching_up,
@@ -52,6 +54,8 @@ def _pipeline_samples(pipeline: PipelineStatus) -> Iterator[Sample]:
         yield "events", (outcome,), count
     for reason in get_args(Reason):
         yield "rejected_events", (reason,), pipeline.rejected.get(reason, 0)
+    for name in (field.name for field in FIELDS.values() if field.use != "essential"):
+        yield "bad_fields", (name,), pipeline.bad_fields.get(name, 0)
     for name, value in pipeline.health.items():
         yield name, (), value
     yield "lost_offsets", (), pipeline.lost

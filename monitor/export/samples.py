@@ -27,7 +27,10 @@ def identity(reading: Reading) -> tuple[str, tuple[str, ...]]:
 
 
 def snapshot_samples(snapshot: Snapshot, totals: Tally, most: int) -> Iterator[Sample]:
-    """Each rule's state, whatever the cap, since a series that vanishes resolves its alert."""
+    """The samples of a snapshot, with readings cut to a cap on series.
+
+    Each rule's state, whatever the cap, since a series that vanishes resolves its alert.
+    """
     for rule in snapshot.rules:
         yield from _rule_state(rule)
     details = [

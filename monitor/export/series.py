@@ -11,7 +11,7 @@ ALL_TRAFFIC = "all"  # the `slice` label of readings that pool every slice
 PROBABILITY = "probability"
 CELL = ("attribute", "group", "slice")
 
-Kind = Literal["gauge", "counter", "histogram"]
+SeriesKind = Literal["gauge", "counter", "histogram"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Series:
     """The name, type, help text and labels of one Prometheus series."""
 
     name: str  # without the prefix, and without _total
-    kind: Kind
+    kind: SeriesKind
     help: str
     labels: tuple[str, ...] = ()
 
@@ -104,6 +104,9 @@ RERANKER = [
 PIPELINE = [
     _counter("events", "Records read, by what became of them.", "outcome"),
     _counter("rejected_events", "Rejected records, by reason.", "reason"),
+    _counter(
+        "bad_fields", "Events accepted without an optional field that was unreadable.", "field"
+    ),
     _counter("lost_offsets", "Offsets that left retention unread, or were damaged."),
     _gauge("lag_records", "Records still unread. Absent while unknown.", "partition"),
     _gauge("window_end_timestamp_seconds", "The end of the latest window."),

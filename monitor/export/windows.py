@@ -52,5 +52,5 @@ def table_writer(path: Path) -> Iterator[Callable[[Iterable[Row]], None]]:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Escape text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

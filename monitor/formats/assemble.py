@@ -12,7 +12,7 @@ from monitor.core.coded import Coded
 from monitor.core.decoded import BadField, Decoded, Feedback, Rejection
 from monitor.core.errors import BadRecord
 from monitor.core.fields import FIELDS, field_bits, fields_for
-from monitor.core.kinds import ByName, Wanted
+from monitor.core.kinds import ByName, WantedFields
 from monitor.core.labels import scalar_text
 from monitor.formats.events import Events, Fault
 from monitor.formats.native.writer import as_native
@@ -23,7 +23,7 @@ _NAMED |= {"item", "score", "position", "original_position", "pinned", "labels"}
 TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} `items`")
 
 
-def assemble(events: Events, wanted: Wanted, verbatim: bool = False) -> Decoded:
+def assemble(events: Events, wanted: WantedFields, verbatim: bool = False) -> Decoded:
     """An event with a bad essential field is rejected. A bad optional one is only left out.
 
     `verbatim` also keeps the items' ids as written, and each list as a native event.
@@ -44,7 +44,7 @@ def assemble(events: Events, wanted: Wanted, verbatim: bool = False) -> Decoded:
     )
 
 
-def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
+def assemble_feedback(events: Events, wanted: WantedFields) -> Decoded:
     """The same for feedback events.
 
     An entry's `position` is where its item was displayed, and is kept as `extra("position")`.
@@ -61,7 +61,7 @@ def assemble_feedback(events: Events, wanted: Wanted) -> Decoded:
     )
 
 
-def _read_fields(events: Events, wanted: Wanted) -> tuple[dict[str, Any], list[Fault]]:
+def _read_fields(events: Events, wanted: WantedFields) -> tuple[dict[str, Any], list[Fault]]:
     """The column of each field that the events have, and all that is wrong with them."""
     too_long = np.flatnonzero(events.lengths > limits.LIST_ITEMS).tolist()
     columns, faults = {}, [*events.faults, *(Fault(at, "item", TOO_LONG) for at in too_long)]
@@ -105,7 +105,7 @@ def _positions(
 
 
 def _batch(
-    events: Events, columns: dict[str, Any], position: Ints, rows: Ints | None, wanted: Wanted
+    events: Events, columns: dict[str, Any], position: Ints, rows: Ints | None, wanted: WantedFields
 ) -> Batch:
     lists, offsets = len(events.lengths), offsets_of(events.lengths)
 

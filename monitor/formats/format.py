@@ -10,7 +10,7 @@ import msgspec
 
 from monitor.core.decoded import Decoded, LabelEvent, Rejection
 from monitor.core.errors import InputError
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.assemble import assemble, assemble_feedback
 from monitor.formats.events import Events
 from monitor.formats.records import JsonObject, Parsed, Record
@@ -33,7 +33,7 @@ class Found:
 class Format(ABC):
     """A layout of JSON records. It keeps no state, so any process can decode any part of a log."""
 
-    def __init__(self, wanted: Wanted, record_type: Any = JsonObject) -> None:
+    def __init__(self, wanted: WantedFields, record_type: Any = JsonObject) -> None:
         self.wanted, self._parser = wanted, msgspec.json.Decoder(record_type)
 
     @abstractmethod

@@ -9,7 +9,7 @@ from monitor.config.formats import PathSettings
 from monitor.core.coded import as_objects
 from monitor.core.errors import InputError
 from monitor.core.fields import fields_for
-from monitor.core.kinds import ByName, Wanted
+from monitor.core.kinds import ByName, WantedFields
 from monitor.core.labels import scalar_text
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found, Seen
@@ -22,7 +22,7 @@ from monitor.formats.records import Parsed
 class Mapped(Format):
     """Takes each field from its path, in the records that pass the tests under `where`."""
 
-    def __init__(self, settings: PathSettings, first_position: int, wanted: Wanted) -> None:
+    def __init__(self, settings: PathSettings, first_position: int, wanted: WantedFields) -> None:
         given = {field: getattr(settings, field.name) for field in fields_for(wanted)}
         self._where = settings.where
         self._paths = {f.name: path for f, path in given.items() if isinstance(path, str)}

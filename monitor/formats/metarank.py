@@ -7,7 +7,7 @@ from typing import Any
 from monitor.config.settings import Settings
 from monitor.core.decoded import LabelEvent, Rejection
 from monitor.core.errors import BadRecord, InputError
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.core.labels import Label, normalise, read_label, scalar_text
 from monitor.core.times import parse_time
 from monitor.formats.events import Events
@@ -20,7 +20,7 @@ _NAMES = {"time": "`timestamp`", "user": "`user`", "score": "`relevancy`"}
 class Metarank(Format):
     """Reads rankings, the labels in item and user events and, with `joins`, clicks."""
 
-    def __init__(self, settings: Settings, wanted: Wanted, joins: bool) -> None:
+    def __init__(self, settings: Settings, wanted: WantedFields, joins: bool) -> None:
         super().__init__(wanted)
         self._attributes, self._of_users = settings.label_fields, settings.user_fields
         self._joins = joins

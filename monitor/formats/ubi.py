@@ -12,7 +12,7 @@ from monitor.config.input import InputSettings
 from monitor.core import limits
 from monitor.core.decoded import Rejection
 from monitor.core.errors import BadRecord, InputError
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.core.labels import scalar_text
 from monitor.formats.events import Events
 from monitor.formats.format import Format, Found, Seen, click
@@ -41,7 +41,7 @@ class _Search(msgspec.Struct):
 class Ubi(Format):
     """Reads lists from queries' hits or from impression events and, with `joins`, clicks."""
 
-    def __init__(self, settings: InputSettings, wanted: Wanted, joins: bool) -> None:
+    def __init__(self, settings: InputSettings, wanted: WantedFields, joins: bool) -> None:
         super().__init__(wanted)
         self._input, self._joins = settings, joins
         self._by_hits = settings.ubi.exposure == "hits"

@@ -66,6 +66,7 @@ class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
     last_read: int | None
     now: int
     idle_until: int  # a worker that has died says nothing, so what it said must lapse
+    bad_fields: dict[str, int] = {}
 
 
 class CommandMessage(Message, tag="Order"):

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from monitor.core.errors import InputError
+from monitor.engine.admission import Keys
 from monitor.engine.engine import EngineState
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.journal.fingerprint import fingerprint
@@ -84,19 +85,20 @@ class SqliteJournal:
 
     def load(self) -> Stored:
         with explained(self._path.parent):
-            stored = Stored(panes=self._merged(), keys=defaultdict(set))
-            for reader, engine in self._run("SELECT reader, engine FROM generations WHERE {}"):
-                if reader:
-                    stored.reader = msgspec.msgpack.decode(reader, type=ReaderState)
-                if engine:
-                    stored.engine = msgspec.msgpack.decode(engine, type=EngineState)
+            reader, engine = self._run("SELECT reader, engine FROM generations WHERE {}").fetchone()
+            keys: Keys = defaultdict(set)
             for *at, hashes in self._run("SELECT partition, start, hashes FROM keys WHERE {}"):
-                stored.keys[at[0], at[1]].update(np.frombuffer(hashes, "<u8").tolist())
-            stored.mode = self._db.execute("SELECT configured, chosen FROM modes").fetchone()
-            return stored
+                keys[at[0], at[1]].update(np.frombuffer(hashes, "<u8").tolist())
+            return Stored(
+                msgspec.msgpack.decode(reader, type=ReaderState) if reader else ReaderState(),
+                msgspec.msgpack.decode(engine, type=EngineState) if engine else EngineState(),
+                self._merged(),
+                keys,
+                self._db.execute("SELECT configured, chosen FROM modes").fetchone(),
+            )
 
     def commit(self, checkpoint: Checkpoint) -> None:
-        """All of it, or nothing."""
+        """Write the checkpoint in one transaction."""
         try:
             with self._db:
                 self._write(checkpoint)

@@ -33,9 +33,10 @@ class ReaderState(Struct, rename={"admission": "intake"}):  # its name in stored
     merge: MergeState = msgspec.field(default_factory=MergeState)
 
     def reset_counts(self) -> None:
-        """For a worker, whose commits each carry only what is new."""
+        """Zero the counts, as each of a worker's commits carries only what is new."""
         counts = self.admission
         self.lost, counts.events, counts.rejected = 0, dict.fromkeys(counts.events, 0), {}
+        counts.bad_fields = {}
 
 
 @dataclass

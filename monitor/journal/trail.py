@@ -13,10 +13,10 @@ from monitor.core.errors import InputError
 from monitor.core.times import format_time
 from monitor.journal.sqlite import FILE, check_format, explained
 
-Kind = Literal["alert", "engagement", "mode", "reset", "settings"]
+EntryKind = Literal["alert", "engagement", "mode", "reset", "settings"]
 
 
-def entry(kind: Kind, now: int, details: object) -> bytes:
+def entry(kind: EntryKind, now: int, details: object) -> bytes:
     fields = msgspec.to_builtins(details)
     return msgspec.json.encode({"recorded": format_time(now - now % 1000), "kind": kind, **fields})
 

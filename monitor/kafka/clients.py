@@ -108,8 +108,11 @@ def _watch(manager: Any, settings: KafkaSettings, failures: list[Exception]) -> 
 
 
 def _read_before_closing(link: Any) -> None:
-    """A broker sends its refusal and hangs up. If one read finds both, as on a busy machine,
-    kafka-python throws the refusal away and reports only that the connection was lost."""
+    """Make a connection deliver the data that it has read before it reports being closed.
+
+    A broker sends its refusal and hangs up. If one read finds both, as on a busy machine, kafka-
+    python throws the refusal away and reports only that the connection was lost.
+    """
     connection_made = link.connection_made
 
     def mended(transport: Any) -> None:

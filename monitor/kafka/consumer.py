@@ -49,7 +49,9 @@ class Consumer:
             self._consumer.seek(partition, positions[name])
         self._states = self._consumer._subscription.assignment
         self._damaged: list[tuple[str, range]] = []
-        self._consumer._fetcher.PartitionRecords = partial(_Salvage, self._states, self._damaged)
+        self._consumer._fetcher.PartitionRecords = partial(
+            _SkippingDamage, self._states, self._damaged
+        )
 
     def poll(self, timeout: float, keyed: bool = False) -> list[Records]:
         return [
@@ -101,7 +103,7 @@ class _Batches:
         return self.current
 
 
-class _Salvage(Fetcher.PartitionRecords):  # type: ignore[misc]
+class _SkippingDamage(Fetcher.PartitionRecords):  # type: ignore[misc]
     """One partition's part of a fetch. It ends just past a batch that can't be unpacked."""
 
     next_fetch_offset: int

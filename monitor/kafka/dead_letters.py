@@ -63,7 +63,7 @@ class DeadLetters:
     def send(
         self, partition: str, offset: int, value: bytes | None, reason: str, detail: str
     ) -> None:
-        """Never waits for the broker, and never raises."""
+        """Queue a record for the topic. It never waits for the broker, and never raises."""
         if not self._topic:
             return
         letter = _Letter(partition, offset, value, reason, detail[:DETAIL_CHARS])

@@ -104,14 +104,17 @@ class Membership:
             self._stack = stack.pop_all()
 
     def lease(self) -> Lease:
-        """Call it often. It returns at once, unless there is a rebalance to wait out."""
+        """This worker's present partitions.
+
+        Call it often. It returns at once, unless there is a rebalance to wait out.
+        """
         # The public poll() would also fetch, and it loses a join that outlasts its timeout.
         if not self._consumer._coordinator.poll(self._join_ms) or not self._listener.lease:
             raise errors.KafkaTimeoutError("the group didn't form")
         return self._listener.lease
 
     def committed(self, lease: Lease) -> CommittedOffsets:
-        """Of the leased partitions, once no earlier owner's transaction is still open."""
+        """The leased partitions' offsets, once no earlier owner's transaction is still open."""
         found = {
             name: self._consumer.committed(partition_named(name), True, _PATIENCE_MS)
             for name in lease.partitions
@@ -119,12 +122,12 @@ class Membership:
         return _with_metadata(found)
 
     def committed_by_all(self) -> CommittedOffsets:
-        """Of the whole group, and perhaps a little behind."""
+        """The committed offsets of all the group's partitions. They may be a little stale."""
         found = self._admin.list_group_offsets(self._group)[self._group]
         return _with_metadata({name_of(partition): each for partition, each in found.items()})
 
     def commit(self, lease: Lease, values: Sequence[bytes], reached: CommittedOffsets) -> None:
-        """All or nothing. Raises LeaseLost if the partitions have passed to another worker."""
+        """Write messages and offsets in one transaction. Raises LeaseLost after a rebalance."""
         offsets = {
             partition_named(name): OffsetAndMetadata(offset, msgspec.json.encode(metadata).decode())
             for name, (offset, metadata) in reached.items()

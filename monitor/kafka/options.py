@@ -17,7 +17,10 @@ CLIENTS = {"consumer": KafkaConsumer, "producer": KafkaProducer, "admin": KafkaA
 
 
 def client_options(settings: KafkaSettings, role: Role, **tuning: Any) -> dict[str, Any]:
-    """`kafka.options` override the `tuning`. The result holds secrets, so never show it."""
+    """The options to make a client with.
+
+    `kafka.options` override the `tuning`. The result holds secrets, so never show it.
+    """
     known = CLIENTS[role].DEFAULT_CONFIG
     options = {
         "bootstrap_servers": settings.bootstrap_servers,

@@ -57,7 +57,7 @@ class KafkaSource:
 
     @property
     def has_tried(self) -> bool:
-        """Until then, the only problem is that it is still connecting."""
+        """Whether the first attempt to connect has finished."""
         return self._metadata.has_tried
 
     def poll(self, timeout: float) -> Poll:

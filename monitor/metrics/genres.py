@@ -30,7 +30,7 @@ class GenreProfile:
 
 
 def genre_profile(history: Mix | None, mixes: Sequence[Mix | None]) -> GenreProfile | None:
-    """None without a history, or if no item has a genre."""
+    """The user's and the items' genres; None without a history, or if no item has a genre."""
     if not (history and any(mixes)):
         return None
     index = {genre: at for at, genre in enumerate(history)}

@@ -38,7 +38,7 @@ class ListMean:
     def of_lists(
         cls, key: str, values: Callable[[Lists], Floats], needs: str, ceiling: float = 1.0
     ) -> Self:
-        """For a value that reads no labels. It is NaN for a list that lacks what it `needs`."""
+        """The mean of a value that reads no labels, and is NaN where a list lacks its `needs`."""
 
         def found(lists: Lists) -> Floats:
             if key not in lists.memo:
@@ -64,7 +64,7 @@ class ListMean:
         ceiling: float = 1.0,
         per_group: bool = False,
     ) -> Self:
-        """For a value that reads the labels of one attribute."""
+        """The mean of a value that reads the labels of one attribute."""
 
         def terms(labelled: Labelled) -> list[Floats]:
             memo: dict[str, list[Floats]] = vars(labelled)  # so that both sums share the work

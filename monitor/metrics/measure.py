@@ -24,9 +24,9 @@ class Measure:
     of: Owner = "item"  # whose groups and attributes those are
 
     # What it reads.
-    fields: tuple[str, ...] = ()  # optional fields of an event, which are decoded only on demand
+    fields: tuple[str, ...] = ()  # the optional fields that it reads; it skips lists with a bad one
     sums: tuple[Sum | GroupSum | ItemSum, ...] = ()  # beyond the shared ones
-    needs_scores: bool = False
+    needs_scores: bool = False  # it reads relevance, and so skips lists that lack a score
     by_item: bool = False  # it reads the items' debts, which are sampled past a cap
 
     # How its value is computed.
@@ -70,7 +70,7 @@ class Measure:
         if not self.fields:
             return None
         name = f"lists with a bad {' or '.join(self.fields)}"
-        return Sum(name, lambda lists: lists.batch.unreadable(self.fields))
+        return Sum(name, lambda lists: lists.batch.unreadable(self.fields), self.observed)
 
     @property
     def tallied(self) -> list[AnySum]:
@@ -79,7 +79,7 @@ class Measure:
         return [*own, self.unreadable] if self.unreadable else own
 
     def estimate(self, sums: Sums) -> Estimates:
-        """Raises Undefined, with the reason, where there is no value."""
+        """The measure's values. Raises Undefined, with the reason, where there is none."""
         if self.custom:
             return self.custom(sums)
         assert self.ratio

@@ -36,11 +36,18 @@ Variable = tuple[str, str] | Predicate  # a label or a context field; or a test 
 def probability_measure(statement: Statement, labeller: Labeller) -> Measure:
     counted = [_Counts(term, labeller) for term in statement.terms]
     single = len(counted) == 1
+    numbers = {
+        test.name
+        for term in statement.terms
+        for test in term.tests()
+        if not isinstance(test.value, str)
+    }
     return Measure(
         name=statement.expression,
         label=statement.expression,
         summary="A probability over the items shown, or the ratio of two.",
         per="window",
+        fields=tuple(numbers & {"score"}),
         sums=tuple(each for counts in counted for each in counts.sums),
         ratio=counted[0].ratio if single else None,
         custom=None if single else partial(_quotient, counted[0], counted[1]),
@@ -49,7 +56,10 @@ def probability_measure(statement: Statement, labeller: Labeller) -> Measure:
 
 
 class _Counts:
-    """An item for which any of the term's fields is unknown counts on neither side."""
+    """Counts the items behind one `pr(...)`.
+
+    An item for which any of the term's fields is unknown counts on neither side.
+    """
 
     def __init__(self, term: Term, labeller: Labeller) -> None:
         self._term, self._labeller = term, labeller
@@ -103,7 +113,7 @@ class _Counts:
         return Coded(np.repeat(batch.context.codes, lists.lengths), labels)
 
     def _chances(self, labels: list[Label]) -> tuple[float, float]:
-        """Of the event with its condition, and of the condition."""
+        """For one item, P(event and condition) and P(condition)."""
         hit = trial = 0.0
         for outcome in product(*labels):
             world = {v: group for v, (group, _) in zip(self._variables, outcome, strict=True)}

@@ -26,7 +26,7 @@ class View:
 
     @cached_property
     def slices(self) -> list[Context]:
-        """All traffic first."""
+        """The slices that have lists, with all traffic first."""
         return sorted({(), *(slice_ for slice_, _ in self.tally.tables)})
 
     @cached_property
@@ -44,7 +44,10 @@ class View:
         ]
 
     def sums(self, slice_: Context, attribute: str | None, also: Collection[str] = ()) -> Sums:
-        """With the groups of the reference and of `also`, even where they are absent."""
+        """One slice's sums by an attribute.
+
+        With the groups of the reference and of `also`, even where they are absent.
+        """
         key = (slice_, attribute, ())
         if key not in self._sums:
             self._sums[key] = self._read(slice_, attribute, ())

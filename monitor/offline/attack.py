@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from monitor.config.rules import Remedy, RuleSettings
+from monitor.config.rules import RerankerSettings, RuleSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.labels import normalise
@@ -111,7 +111,9 @@ def _rule(engine: Engine, attribute: str) -> RuleSettings:
     for rule in (evaluator.rule for evaluator in engine.evaluators.values()):
         if rule.rerank and rule.rerank.algorithm.by_group and rule.attribute in (None, attribute):
             return rule.settings
-    return RuleSettings(name="parity", metric=EXPOSURE_PARITY.name, below=0.8, rerank=Remedy())
+    return RuleSettings(
+        name="parity", metric=EXPOSURE_PARITY.name, below=0.8, rerank=RerankerSettings()
+    )
 
 
 def _effects(views: list[View], attribute: str) -> Iterator[Effect]:

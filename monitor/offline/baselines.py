@@ -6,7 +6,10 @@ from monitor.sources.logs import read_logs
 
 
 def learn_baselines(engine: Engine) -> None:
-    """A rule that was restored, or has learned already, keeps the baseline that it has."""
+    """Give each rule with a `baseline_log` its baseline.
+
+    A rule that was restored, or has learned already, keeps the baseline that it has.
+    """
     for name, evaluator in engine.evaluators.items():
         if (path := evaluator.rule.settings.baseline_log) and not evaluator.restored:
             with read_logs([path], engine.settings, quiet) as reference:

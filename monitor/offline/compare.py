@@ -8,9 +8,11 @@ from monitor.core.batch import Context
 from monitor.core.errors import InputError
 from monitor.core.reading import slice_text
 from monitor.engine.engine import Engine
+from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import LISTS
-from monitor.offline.comparison import Difference, Side, differences
+from monitor.offline.differences import Difference, Side, differences
 from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet
+from monitor.rules.rule import configured_rules
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
@@ -41,8 +43,10 @@ def compare(
     if not all(field and value for ((field, value),) in contexts):
         raise InputError("--slice: name the field and its value, as in model=v12.")
     fields = list(dict.fromkeys(field for ((field, _),) in contexts))
+    catalog = read_catalog(settings)
+    configured_rules(Labeller(settings, catalog))  # refuses rules that could never work
     settings = settings.for_measuring().model_copy(update={"slices": fields})
-    engine = Engine(settings, read_catalog(settings))
+    engine = Engine(settings, catalog)
     views, rejected = [], 0
     for selection in logs:
         with read_logs(selection, settings, progress) as log:

@@ -12,8 +12,11 @@ from monitor.labels.labeller import Labeller
 
 @dataclass(frozen=True)
 class Injection:
-    """For a share of the visitors, the group's items go to the end of the list. An impression
-    that was logged apart from its list can't move, so it is dropped."""
+    """A shift against one group.
+
+    For a share of the visitors, the group's items go to the end of the list. An impression that was
+    logged apart from its list can't move, so it is dropped.
+    """
 
     attribute: str
     group: str

@@ -20,7 +20,7 @@ from monitor.export.prometheus import Sample
 from monitor.export.samples import snapshot_samples
 from monitor.export.windows import Row, rows, table_writer
 from monitor.metrics.view import View
-from monitor.offline.evidence import Recorder, gather
+from monitor.offline.gather import Recorder, gather
 from monitor.offline.passes import Progress, quiet
 from monitor.offline.public import public_settings
 from monitor.offline.replay import Observer, Replay, replay_log

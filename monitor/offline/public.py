@@ -17,7 +17,9 @@ from monitor.sources.log import Log
 
 
 def public_settings(log: Log, engine: Engine, result: Replay) -> Settings:
-    """With small groups merged before anything is measured, so that no figure can hold them.
+    """The settings for a public report.
+
+    With small groups merged before anything is measured, so that no figure can hold them.
 
     Slices, probability statements and the measures of users go, as each would cut the groups finer.
     """

@@ -64,7 +64,7 @@ def replay_log(
     observers: Sequence[Observer] = (),
     write: Write | None = None,
 ) -> Replay:
-    """`write` gets each list as it would have been served."""
+    """Run the engine over a log. `write` gets each list as it would have been served."""
     learn_baselines(engine)
     reranks = any(evaluator.rule.rerank for evaluator in engine.evaluators.values())
     what_if = WhatIf(engine, write) if reranks else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.config.rules import Remedy, RuleSettings
+from monitor.config.rules import RerankerSettings, RuleSettings
 from monitor.core.batch import Batch
 from monitor.core.lists import Lists
 from monitor.engine.engine import Engine
@@ -24,9 +24,13 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
     """
     if not Lists(sample, engine.settings.weighting).scored.any():
         return "reranking needs whole lists with scores, and the log has none"
-    fitting = RuleSettings(name="r", metric=AMORTIZED_UNFAIRNESS.name, above=0, rerank=Remedy())
+    fitting = RuleSettings(
+        name="r", metric=AMORTIZED_UNFAIRNESS.name, above=0, rerank=RerankerSettings()
+    )
     if attribute:
-        fitting = RuleSettings(name="r", metric=EXPOSURE_PARITY.name, below=1, rerank=Remedy())
+        fitting = RuleSettings(
+            name="r", metric=EXPOSURE_PARITY.name, below=1, rerank=RerankerSettings()
+        )
     chosen = next((rule for rule in engine.settings.rules or () if rule.rerank), fitting)
     assert chosen.rerank
     outcomes = []

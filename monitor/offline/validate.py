@@ -39,7 +39,7 @@ class Attribute:
 
 
 @dataclass
-class Possibility:
+class MeasureCheck:
     """Whether a measure can be computed on the log, and why not."""
 
     metric: str
@@ -49,7 +49,7 @@ class Possibility:
 
 
 @dataclass
-class Judgement:
+class RuleCheck:
     """How often a rule could decide on the log, and why not."""
 
     rule: str
@@ -77,14 +77,14 @@ class Validation:
     in_catalog: float | None
     nearby_catalog: str | None
     attributes: list[Attribute]
-    measures: list[Possibility]
-    rules: list[Judgement] | None
+    measures: list[MeasureCheck]
+    rules: list[RuleCheck] | None
 
 
 def validate(
     selection: Selection, settings: Settings, judge: bool, progress: Progress = quiet
 ) -> Validation:
-    """`judge` also runs the rules, window by window."""
+    """Describe a log. `judge` also runs the rules, window by window."""
     catalog = read_catalog(settings)
     Engine(settings, catalog)  # refuses rules that could never work
     engine = Engine(_for_judging(settings) if judge else _for_measuring(settings), catalog)
@@ -103,7 +103,7 @@ def validate(
     nearby = matching_catalog(possible, survey.some_items, settings)
     items = max(1, survey.items)
     rules = [
-        Judgement(name, share, next((why for why, _ in reasons[name].most_common(1)), None))
+        RuleCheck(name, share, next((why for why, _ in reasons[name].most_common(1)), None))
         for name, share in result.judged.items()
     ]
     return Validation(
@@ -145,7 +145,7 @@ def matching_catalog(
 
 
 def _for_judging(settings: Settings) -> Settings:
-    """Without rerankers, which have no bearing on whether a rule can decide."""
+    """The settings without rerankers, which have no bearing on whether a rule can decide."""
     rules = settings.rules and [rule.model_copy(update={"rerank": None}) for rule in settings.rules]
     return settings.model_copy(update={"rules": rules})
 
@@ -166,14 +166,14 @@ def _attribute(name: str, groups: dict[str, float], items: int) -> Attribute:
     return Attribute(name, total / items, {group: size / total for group, size in ordered})
 
 
-def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable[Possibility]:
+def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable[MeasureCheck]:
     """Each measure's status over all traffic. One by group takes its best group's."""
     ranks = ["ok", "low_sample", "undefined"]
     for measure in measures:
         pooled = [r for r in readings if r.metric == measure.name and not r.slice]
         if not pooled:
-            yield Possibility(measure.name, None, "undefined", _NO_LABELS)
+            yield MeasureCheck(measure.name, None, "undefined", _NO_LABELS)
         for attribute in dict.fromkeys(r.attribute for r in pooled):
             own = (r for r in pooled if r.attribute == attribute)
             best = min(own, key=lambda r: ranks.index(r.status))
-            yield Possibility(measure.name, attribute, best.status, best.reason or best.note)
+            yield MeasureCheck(measure.name, attribute, best.status, best.reason or best.note)

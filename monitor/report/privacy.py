@@ -13,7 +13,9 @@ Columns = Mapping[str, Mapping[str, Floats]]  # by attribute and group: each kin
 
 
 def hidden_groups(columns: Columns, items: Floats) -> dict[str, list[str]]:
-    """`items` counts the different items of each kind, a kind being one set of labels.
+    """By attribute, the groups that are too small to show.
+
+    `items` counts the different items of each kind, a kind being one set of labels.
 
     Every published figure is a sum over a group, so readers can work out any linear combination of
     groups, within an attribute or across them. Groups are merged until no small one is among those.

@@ -71,7 +71,7 @@ def _size(moments: Sequence[WindowReadings], key: Key) -> float:
 
 
 def _point(end: int, reading: Reading | None) -> Point:
-    """A low sample shows as its interval alone."""
+    """A reading as a point of a plot. A low sample shows as its interval alone."""
     if reading is None:
         return Point(end, None)
     return Point(end, reading.value if reading.status == "ok" else None, reading.low, reading.high)

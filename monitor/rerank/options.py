@@ -15,7 +15,7 @@ class RerankOptions(Section):
     """No options. A reranker that has some subclasses this, and overrides what applies."""
 
     def fitted(self, key: str, goal: Goal, reference: DueShares) -> Self:
-        """With the defaults that follow from the rule.
+        """These options, with the defaults that follow from the rule.
 
         Raises InputError, naming an option under `key`, where they couldn't reach the goal.
         """
@@ -32,7 +32,7 @@ class RerankOptions(Section):
         return target
 
     def check_same(self, key: str, measure: Measure, option: str) -> None:
-        """For an option that the measure has too. Were they to differ, the rule would fire on."""
+        """Refuse an option that differs from the measure's own, as the rule would go on firing."""
         if getattr(self, option) != getattr(measure.chosen, option):
             raise InputError(
                 f"{key}.{option}: it differs from measures.{measure.name}.{option}, "

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Any
 
-from monitor.config.rules import Remedy, RuleSettings
+from monitor.config.rules import RerankerSettings, RuleSettings
 from monitor.config.section import Section, read_options
 from monitor.config.settings import Settings
 from monitor.core.batch import Context
@@ -12,7 +12,7 @@ from monitor.labels.labeller import Labeller
 from monitor.metrics.measure import Measure
 from monitor.rerank.algorithm import Algorithm
 from monitor.rerank.options import DueShares, RerankOptions
-from monitor.rerank.registry import ALGORITHMS, OPTIONS, able_to_repair
+from monitor.rerank.registry import ALGORITHMS, OPTIONS, able_to_repair, chosen_for
 from monitor.rerank.rule import RerankRule
 from monitor.rerank.targets import Goal
 
@@ -25,7 +25,10 @@ def pair(
     slice_: Context | None,
     labeller: Labeller,
 ) -> RerankRule:
-    """Raises InputError, naming the key under `key`, where the remedy couldn't do its job."""
+    """Choose a rule's algorithm, and check its options.
+
+    Raises InputError, naming the key under `key`, where the remedy couldn't do its job.
+    """
     remedy, settings = rule.rerank, labeller.settings
     assert remedy
     given = _given_options(f"{key}.rerank", remedy)
@@ -53,10 +56,25 @@ def pair(
     return RerankRule(rule.name, goal, attribute, slice_, algorithm, options, floor, trust)
 
 
-def _given_options(key: str, remedy: Remedy) -> dict[str, Any]:
-    """Those that aren't blank. A key that no algorithm takes may be a slip for `algorithm`."""
+def with_typed_options(key: str, rule: RuleSettings) -> RuleSettings:
+    """The rule, with its reranker's options checked, and as numbers where they were text.
+
+    Raises InputError for an option that is wrong whatever the log and the catalogue hold.
+    """
+    if rule.rerank is None:
+        return rule
+    given = _given_options(f"{key}.rerank", rule.rerank)
+    algorithm = chosen_for(rule)
+    if algorithm is None:  # `pair` says why
+        return rule
+    typed = _read(f"{key}.rerank", algorithm, given).model_dump(mode="json", include=set(given))
+    return rule.model_copy(update={"rerank": rule.rerank.model_copy(update=typed)})
+
+
+def _given_options(key: str, remedy: RerankerSettings) -> dict[str, Any]:
+    """The options that aren't blank. Raises InputError for a key that no algorithm takes."""
     given = remedy.model_extra or {}
-    models: list[type[Section]] = [Remedy, *OPTIONS]
+    models: list[type[Section]] = [RerankerSettings, *OPTIONS]
     known = list(dict.fromkeys(name for model in models for name in model.model_fields))
     for name in given:
         if name not in known:

@@ -1,5 +1,6 @@
 """Every reranking algorithm. `rerank: true` picks the first that can repair the rule's measure."""
 
+from monitor.config.rules import RuleSettings
 from monitor.rerank.algorithm import Algorithm
 from monitor.rerank.algorithms.bernoulli_mix import BERNOULLI_MIX
 from monitor.rerank.algorithms.calibrated import CALIBRATED
@@ -45,3 +46,9 @@ OPTIONS = [algorithm.options for algorithm in ALGORITHMS.values()]
 
 def able_to_repair(measure: str) -> list[Algorithm]:
     return [algorithm for algorithm in ALGORITHMS.values() if measure in algorithm.moves]
+
+
+def chosen_for(rule: RuleSettings) -> Algorithm | None:
+    """The rule's algorithm, if it has `rerank` and one can repair its measure."""
+    able = able_to_repair(str(rule.metric))
+    return next((a for a in able if rule.rerank and rule.rerank.algorithm in (None, a.name)), None)

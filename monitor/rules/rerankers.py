@@ -13,7 +13,10 @@ def build_reranker(
     before: OnlineReranker | None = None,
     vetted: bool = True,
 ) -> OnlineReranker:
-    """Raises InputError for a bad rule. `OnlineReranker` describes `before` and `vetted`."""
+    """Build the reranker for the rules that have `rerank`.
+
+    Raises InputError for a bad rule. `OnlineReranker` describes `before` and `vetted`.
+    """
     labeller = Labeller(settings, catalog)
     rules = [rule.rerank for rule in configured_rules(labeller) if rule.rerank]
     return OnlineReranker(labeller, rules, before, vetted)

@@ -63,7 +63,7 @@ def default_rules(attribute: str, active: Collection[Measure]) -> list[Rule]:
 
 
 def configured_rules(labeller: Labeller) -> list[Rule]:
-    """Raises InputError for a rule that could never be judged."""
+    """Resolve the rules in the settings. Raises InputError for one that could never be judged."""
     rules: dict[str, Rule] = {}
     active = active_measures(labeller)
     for index, settings in enumerate(labeller.settings.rules or ()):

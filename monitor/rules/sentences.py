@@ -12,8 +12,10 @@ _PATTERNS = {
 
 
 def narrate(rule: Rule, findings: list[Finding], why: Explanation, field: str | None) -> str:
-    """`field` is the context field whose mix of traffic was allowed for; empty if only the
-    candidates' was.
+    """The explanation's text.
+
+    `field` is the context field whose mix of traffic was allowed for; empty if only the candidates'
+    was.
     """
     lead = findings[0]
     sentences = [_headline(rule, lead)]
@@ -39,7 +41,7 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, field: str | 
 
 
 def _where(slices: list[Contribution]) -> list[str]:
-    """A slice is named only if it weighs more in the gap than it does in the traffic."""
+    """Name the slice, if any, that weighs more in the gap than it does in the traffic."""
     for each in slices:
         field = each.name.partition("=")[0]
         total = sum(abs(other.amount) for other in slices if other.name.startswith(f"{field}="))

@@ -54,7 +54,7 @@ class Client:
         return Reply(dict(event), False, reason)
 
     def request(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
-        """Raises OSError or HTTPException if there is no answer in time."""
+        """Make one HTTP request. Raises OSError or HTTPException if there is no answer in time."""
         deadline = time.monotonic() + self._timeout
         reused = getattr(self._local, "connection", None) is not None
         try:

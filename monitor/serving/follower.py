@@ -26,7 +26,10 @@ class Follower:
         self._complaint: str | None = None
 
     def ask(self, rules: Collection[str]) -> Control | None:
-        """None if the monitor doesn't answer. `rules` are those that the caller can rerank for."""
+        """Fetch the mode and the engaged rules.
+
+        None if the monitor doesn't answer. `rules` are those that the caller can rerank for.
+        """
         control, complaint = None, None
         try:
             status, body = self._client.request("GET", "/v1/control")

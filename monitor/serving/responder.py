@@ -84,7 +84,7 @@ class Responder:
             self._wanted = wanted_fields(reranker.settings)
 
     def answer(self, body: bytes, now: int, overdue: Callable[[], bool] = lambda: False) -> Answer:
-        """Raises BadRecord for a malformed request, and nothing else."""
+        """Answer one request. Raises BadRecord if it is malformed, and nothing else."""
         with self._lock:
             return self._answer(body, self._mode, now, overdue)
 

@@ -20,7 +20,7 @@ def serve_topic(
 
 
 def _answer(responder: Responder, request: bytes | None, now: int) -> Outgoing:
-    """A request that can't be read, a tombstone among them, is passed on as it came."""
+    """Rerank one record. One that can't be read, or a tombstone, is passed on as it came."""
     value, reason, quality = request, "malformed", 1.0
     with suppress(BadRecord):
         answer = responder.answer(request or b"", now)

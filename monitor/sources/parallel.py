@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _MOST_WORKERS = 8  # more would only wait for the process that collects their results
 _AHEAD = 3  # tasks under way for each worker, which bounds the memory
@@ -29,8 +29,8 @@ def usable_cores() -> int:
 
 
 def parallel_map(
-    work: Callable[[Task], Result], tasks: Iterable[Task], workers: int
-) -> Generator[Result, None, None]:
+    work: Callable[[Task], Output], tasks: Iterable[Task], workers: int
+) -> Generator[Output, None, None]:
     """As `map`, in forked processes. `work` must keep no state, and print nothing.
 
     A new interpreter would take a second to load the kernels, and would run the caller's script
@@ -41,7 +41,7 @@ def parallel_map(
     if workers < 2:
         return
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (work,)) as pool:
-        pending: deque[Future[Result]] = deque()
+        pending: deque[Future[Output]] = deque()
         for task in tasks:
             pending.append(pool.submit(_run, task))
             if len(pending) >= _AHEAD * workers:
@@ -50,11 +50,11 @@ def parallel_map(
             yield pending.popleft().result()
 
 
-def read_ahead(items: Iterable[Result]) -> Generator[Result, None, None]:
+def read_ahead(items: Iterable[Output]) -> Generator[Output, None, None]:
     """The same items, which a thread computes while the caller works on earlier ones."""
     remaining = iter(items)
 
-    def take() -> list[Result]:
+    def take() -> list[Output]:
         return list(islice(remaining, 1))
 
     with ThreadPoolExecutor(1) as pool:

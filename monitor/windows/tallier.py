@@ -45,15 +45,12 @@ class Tallier:
     def panes(self, batch: Batch) -> dict[int, Pane]:
         """The batch's tallies, by the start of their pane."""
         lists, step = Lists(batch, self._settings.weighting), self._settings.window.step
-        panes = {start: Pane(tally) for start, tally in self._tally(lists, step).items()}
-        if reranked := own_order(lists):
-            restored, usable, _ = reranked
-            own = self._tally(
-                Lists(restored.take(np.flatnonzero(usable)), self._settings.weighting), step
-            )
-            for start, pane in panes.items():
-                pane.own = own.get(start, Tally())
-        return panes
+        served = self._tally(lists, step)
+        if not (reranked := own_order(lists)):
+            return {start: Pane(tally) for start, tally in served.items()}
+        restored, usable, _ = reranked
+        own = self._tally(Lists(restored.take(np.flatnonzero(usable)), lists.weighting), step)
+        return {start: Pane(tally, own.get(start, Tally())) for start, tally in served.items()}
 
     def total(self, batch: Batch) -> Tally:
         """One tally of the whole batch in its served order, whatever its times."""

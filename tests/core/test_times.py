@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.core.errors import BadRecord
-from monitor.core.kinds import Time, Wanted
+from monitor.core.kinds import Time, WantedFields
 from monitor.core.times import parse_time
 from monitor.sources.tables.cells import with_times
 from monitor.sources.tables.database import connect
@@ -63,7 +63,7 @@ def one_by_one(value):
     ids=["iso", "zoned", "counts", "negative", "huge", "nul", "mixed", "none"],
 )
 def test_times_in_bulk_equal_times_one_by_one(values):
-    times, faults = Time().read(values, "`time`", Wanted())
+    times, faults = Time().read(values, "`time`", WantedFields())
     found = [str(faults[row]) if row in faults else time for row, time in enumerate(times.tolist())]
     assert found == list(map(one_by_one, values))
 

@@ -116,6 +116,15 @@ CASES = [
         {29: None, 50: JOB},
     ),
     (
+        "FairmonManyBadFields",
+        "is quiet at 1%",
+        live(
+            events_total={ACCEPTED: "0+100x60"},
+            bad_fields_total={'field="click"': "0+1x29 30+20x30"},
+        ),
+        {29: None, 50: JOB},
+    ),
+    (
         "FairmonRerankerFallingBack",
         "pools the replicas",
         given(rerank_requests_total={'reason="not_engaged"': "0+100x60"})

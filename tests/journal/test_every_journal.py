@@ -155,6 +155,14 @@ def test_each_reject_is_listed_once_with_its_offset(deployment):
     assert listed == [(f"{deployment.topic}:0", 30), (f"{deployment.topic}:0", 61)]
 
 
+def test_bad_optional_fields_are_counted_once_across_restarts(deployment):
+    for runs in (1, 2):
+        deployment.produce([each | {"query": {}} for each in minute(runs)])
+        with deployment.running():
+            status = deployment.until(events=counts(30 * runs))
+        assert status["bad_fields"] == {"query": 30 * runs}
+
+
 def test_an_operators_mode_outlasts_a_restart_but_not_a_new_mode_in_the_settings(deployment):
     def recorded():
         return any(entry["kind"] == "mode" for entry in read_trail(deployment.folder))

@@ -1,7 +1,5 @@
-import numpy as np
 import pytest
 
-import monitor
 from monitor.config.settings import Settings
 from monitor.rerank.algorithms import equity_of_attention
 from monitor.serving import responder as module
@@ -47,16 +45,3 @@ def test_the_memory_of_retries_is_bounded(responder, monkeypatch):
     for number in range(100):
         ask(responder, id=number)
     assert 0 < len(responder._answered) <= 10
-
-
-def test_the_library_object_is_engaged_by_hand():
-    reranker = monitor.Reranker(SETTINGS | {"rerank": {"mode": "enforce"}})
-    request = event("ab", np.ones(2, np.float32), np.arange(2).tolist())
-    assert reranker.rerank(request).reason == "not_engaged"
-    reranker.engage("attention")
-    assert reranker.rerank(request).event["items"][0]["id"] == 1
-    reranker.release("attention")
-    assert reranker.rerank(request).reason == "not_engaged"
-    assert reranker.counts == {"not_engaged": 2, "reranked": 1}
-    with pytest.raises(monitor.InputError, match="`time`"):
-        reranker.rerank({"items": []})

@@ -14,7 +14,7 @@ import monitor
 from monitor.config.settings import Settings
 from monitor.core.fields import FIELDS, SINGLE_FIELDS
 from monitor.core.hashing import hash_texts
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.native.events import decode
 from monitor.sources.logs import read_logs
 from tests.making import T0, Readings
@@ -156,7 +156,9 @@ VALUES = {
 @pytest.fixture
 def every_field(monkeypatch):
     """Has every field read, without a measure for each."""
-    wanted = Wanted(extras=tuple(n for n, field in FIELDS.items() if field.use == "on_demand"))
+    wanted = WantedFields(
+        extras=tuple(n for n, field in FIELDS.items() if field.use == "on_demand")
+    )
     for module in ("formats.decoder", "sources.tables.columns", "sources.tables.impressions"):
         monkeypatch.setattr(f"monitor.{module}.wanted_fields", lambda settings: wanted)
     return wanted
@@ -238,3 +240,21 @@ def test_a_data_frame_gives_lists_and_objects_as_they_are():
     settings = {"measures": ["genre_miscalibration"], "input": columns_of(rows), "k": 1}
     got = Readings(monitor.measure(pd.DataFrame(rows), settings))("genre_miscalibration").value
     assert got == pytest.approx(0.5 * log2(0.5 / 0.995) + 0.5 * log2(0.5 / 0.005))
+
+
+def test_every_measure_that_reads_scores_skips_a_list_with_a_bad_one(tmp_path):
+    lists = [
+        ranking(0, score=[0.5, 0.5], click=[1, 0]),
+        ranking(1, score=["low", 0.5], click=[0, 1]),
+    ]
+    statement = 'pr(item.g == "a" | item.score > 0.1)'
+    rules = [{"name": "r", "metric": statement, "below": 0.1}]
+    got = Readings(
+        monitor.measure(
+            native(tmp_path, lists)[0], {"measures": ["score_calibration"], "rules": rules}
+        )
+    )
+    assert [(r.value, r.skipped) for r in (got(statement), got("score_calibration", "b"))] == [
+        (0.5, 1),
+        (0, 1),
+    ]

@@ -7,7 +7,7 @@ import pytest
 
 from monitor.config.settings import Settings
 from monitor.core.hashing import hash_texts
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.native.events import decode
 from monitor.sources import item_names, jsonlines, spool
 from monitor.sources.logs import read_logs
@@ -61,7 +61,7 @@ def test_each_list_keeps_an_event_that_decodes_to_it(files):
     with kept(files, {"events"}, slices=["surface"]) as log:
         batches = list(log.batches())
     texts = np.concatenate([batch.text for batch in batches]).tolist()
-    again = decode(texts, Wanted(("surface",))).batch
+    again = decode(texts, WantedFields(("surface",))).batch
     assert list(plain(again)) == [entry for batch in batches for entry in plain(batch)]
     assert len(texts) == 52
     assert set(EVENTS) < {text.decode().strip() for text in texts}

@@ -231,6 +231,43 @@ groups:
     annotations:
       summary: Over 5% of events are rejected, so the readings may not stand for all traffic.
       runbook_url: docs/runbook.md#fairmonmanyrejected
+  - uid: FairmonManyBadFields
+    title: FairmonManyBadFields
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job) (max by (job) (sum by (job, instance) (rate(fairmon_bad_fields_total[10m])))
+          / max by (job) (sum by (job, instance) (rate(fairmon_events_total[10m]))) > 0.05)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 10m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: Over 5% of events have an unreadable optional field, so some measures skip them.
+      runbook_url: docs/runbook.md#fairmonmanybadfields
   - uid: FairmonRerankerFallingBack
     title: FairmonRerankerFallingBack
     condition: B

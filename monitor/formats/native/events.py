@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 
 from monitor.core.decoded import Decoded
+from monitor.core.errors import BadRecord
 from monitor.core.fields import FIELDS, NOTHING_MORE, Field, fields_for
-from monitor.core.kinds import Number, Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.assemble import assemble, assemble_feedback
-from monitor.formats.events import Events
+from monitor.formats.events import Events, Fault
 from monitor.formats.format import Format, Found
 from monitor.formats.native.unpacker import Unpacker
 from monitor.formats.paths import PathValues
@@ -20,6 +21,7 @@ from monitor.formats.record_types import record_type
 from monitor.formats.records import Parsed, Record
 
 _VALUES = ("click", "rating")  # an entry of a feedback event has one or both
+_SAYS_NOTHING = BadRecord("bad_field", "each entry of `feedback` needs a `click` or a `rating`")
 # A feedback event has `feedback` in place of `items`, and names its list in `ranking`.
 _FEEDBACK_FIELDS = (
     *(FIELDS[name] for name in ("time", "user", "user_labels", "context")),
@@ -38,7 +40,7 @@ class Native(Format):
     Most records take the unpacker's quicker way, which gives the same result.
     """
 
-    def __init__(self, wanted: Wanted) -> None:
+    def __init__(self, wanted: WantedFields) -> None:
         self._fields = [field for field in fields_for(wanted) if field.in_lists]
         self._lists = Unpacker(self._fields, "items")
         self._feedback = Unpacker(_FEEDBACK_FIELDS, "feedback", without=["items"])
@@ -106,26 +108,27 @@ def _is_null(value: object) -> bool:
 
 
 def _as_feedback(events: Events) -> Events:
-    """Sets each event's own id apart, and blames those that say nothing."""
+    """Sets each event's own id apart. One whose entry has no usable value is rejected."""
     events.identity = events.values.pop("identity", [None] * len(events.records))
-    blank = np.ones(events.lengths.sum(), np.bool_)
-    for name in events.values.keys() & _VALUES:
-        blank &= np.isnan(Number().floats(events.values[name]))
-    for event in [
-        *events.owners(np.flatnonzero(blank)),
-        *np.flatnonzero(events.lengths == 0).tolist(),
-    ]:
-        events.blame(event, "item", "each entry of `feedback` needs a `click` or a `rating`")
+    unusable, faults = np.ones(events.lengths.sum(), np.bool_), dict[int, BadRecord]()
+    for name in (name for name in _VALUES if name in events.values):
+        column, bad = FIELDS[name].kind.read(events.values[name], events.name(name), NOTHING_MORE)
+        unusable, faults = unusable & np.isnan(column), bad | faults
+    rows = np.flatnonzero(unusable).tolist()
+    for event, row in zip(events.owners(rows), rows, strict=True):
+        events.faults.append(Fault(event, "item", faults.get(row, _SAYS_NOTHING), row))
+    for event in np.flatnonzero(events.lengths == 0).tolist():
+        events.faults.append(Fault(event, "item", _SAYS_NOTHING))
     return events
 
 
 @cache
-def native_format(wanted: Wanted) -> Native:
+def native_format(wanted: WantedFields) -> Native:
     return Native(wanted)
 
 
 def decode(
-    records: Sequence[Record], wanted: Wanted = NOTHING_MORE, verbatim: bool = False
+    records: Sequence[Record], wanted: WantedFields = NOTHING_MORE, verbatim: bool = False
 ) -> Decoded:
     """Decodes one native event a record."""
     return native_format(wanted).decode(dict(enumerate(records)), verbatim)

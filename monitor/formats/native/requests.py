@@ -5,7 +5,7 @@ import msgspec
 from monitor.core import limits
 from monitor.core.batch import Batch
 from monitor.core.errors import BadRecord
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.assemble import TOO_LONG
 from monitor.formats.native.events import decode
 from monitor.formats.records import parse_object
@@ -25,7 +25,7 @@ class _Request(msgspec.Struct, gc=False):
 _REQUESTS = msgspec.json.Decoder(_Request, strict=False)
 
 
-def decode_request(body: bytes, wanted: Wanted) -> Batch:
+def decode_request(body: bytes, wanted: WantedFields) -> Batch:
     """Raises BadRecord, naming the field, if the request is malformed."""
     decoded = decode([body], wanted)
     for rejection in decoded.rejections:

@@ -93,7 +93,7 @@ def _by_threshold(kind: str, name: str, summary: str) -> Measure:
     return Measure(
         name=name,
         summary=summary,
-        fields=("click",),
+        fields=("click", "score"),
         options=ThresholdOptions,
         configure=lambda measure, options, _: replace(measure, **parts(options.threshold)),
         note=unplaced_note,
@@ -134,6 +134,6 @@ SCORE_CALIBRATION = Measure(
     fair_at=1,
     most=None,
     note=unplaced_note,
-    fields=("click",),
+    fields=("click", "score"),
     **rate_by_group(_calibration, _LISTS),
 )

@@ -148,7 +148,7 @@ _measure = partial(
     Measure,
     per="attribute",
     of="user",
-    fields=("rating",),
+    fields=("rating", "score"),
     sums=(_RATINGS, _PREDICTED, _SQUARED, _LISTS, _SKIPPED),
     fair_at=0,
     most=None,

@@ -123,7 +123,10 @@ class Corrected:
 
 
 def correct(labeller: Labeller, sums: Sums) -> Corrected:
-    """Raises Undefined where there is no matrix, or where its assumption is known to fail."""
+    """Correct the shares by label with the confusion matrix.
+
+    Raises Undefined where there is no matrix, or where its assumption is known to fail.
+    """
     name = sums.attribute or ""
     given = labeller.settings.attributes.get(name)
     if not (given and given.confusion):

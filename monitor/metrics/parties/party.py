@@ -79,7 +79,10 @@ def party_of(lists: Lists, index: int) -> Party | None:
 
 
 def _party(rows: Sequence[ByMember | None], rounds: Sequence[ByMember] | None) -> Party | None:
-    """None unless every item has a score of 0 or more from each of two or more members."""
+    """The list's party.
+
+    None unless every item has a score of 0 or more from each of two or more members.
+    """
     if not (len(rows) and rows[0]) or any(not row or row.keys() != rows[0].keys() for row in rows):
         return None
     members = sorted(rows[0])

@@ -24,7 +24,7 @@ from monitor.metrics.sums import Sums, Undefined
 _LACKING = "no whole list has a labelled item in its top; add labels"
 
 
-class Bounds(Section):
+class PrefixBoundOptions(Section):
     """Each group's least and greatest share of a prefix, and the prefixes that are checked."""
 
     attribute: str | None = None  # whose groups are named
@@ -47,7 +47,7 @@ def _infeasible(labelled: Labelled) -> ListValues:
     return prefixes.by_list(np.asarray(short)), prefixes.sizes[:, None] > 0
 
 
-def _violated(bounds: Bounds, labelled: Labelled) -> ListValues:
+def _violated(bounds: PrefixBoundOptions, labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled)
     least = most = labelled.due[prefixes.owner]
     if bounds.at_least or bounds.at_most:
@@ -62,7 +62,7 @@ def _violated(bounds: Bounds, labelled: Labelled) -> ListValues:
     return prefixes.by_list(broken[:, None]) > 0, counted[:, None]
 
 
-def _attribute(bounds: Bounds, labeller: Labeller) -> str | None:
+def _attribute(bounds: PrefixBoundOptions, labeller: Labeller) -> str | None:
     """The one that the bounds are for; None if they are for all."""
     key, groups = "measures.bound_violations", [*bounds.at_least, *bounds.at_most]
     declared = {normalise(name): name for name in labeller.settings.attributes}
@@ -83,7 +83,9 @@ def _attribute(bounds: Bounds, labeller: Labeller) -> str | None:
     return name
 
 
-def _configure_violations(measure: Measure, bounds: Bounds, labeller: Labeller) -> Measure:
+def _configure_violations(
+    measure: Measure, bounds: PrefixBoundOptions, labeller: Labeller
+) -> Measure:
     attribute, k = _attribute(bounds, labeller), labeller.settings.k
     if max(bounds.prefixes, default=0) > k:
         raise InputError(
@@ -129,7 +131,7 @@ BOUND_VIOLATIONS = Measure(
     per="attribute",
     fair_at=0,
     explained_by=EXPOSURE_RATIO,
-    options=Bounds,
+    options=PrefixBoundOptions,
     configure=_configure_violations,
     target=targets.PREFIX_BOUNDS,
 )

@@ -20,7 +20,9 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
 from monitor.metrics.sums import Sums
 
-Term = Callable[[Floats, Floats], Floats]  # of a group's share of a prefix, and of the whole list
+_Divergence = Callable[
+    [Floats, Floats], Floats
+]  # of a group's share of a prefix, and of the whole list
 
 
 class DiscountedOptions(Section):
@@ -34,17 +36,20 @@ def difference(share: Floats, overall: Floats) -> Floats:
 
 
 def divergence(share: Floats, overall: Floats) -> Floats:
-    """In bits."""
+    """The KL divergence of the two splits, in bits."""
     return np.asarray((rel_entr(share, overall) + rel_entr(1 - share, 1 - overall)) / np.log(2))
 
 
 def odds_difference(share: Floats, overall: Floats) -> Floats:
-    """A prefix with nobody else in it has odds of 0, as in the authors' code."""
+    """The gap between the group's odds in the prefix and in the list.
+
+    A prefix with nobody else in it has odds of 0, as in the authors' code.
+    """
     return np.abs(quotient(share, 1 - share) - quotient(overall, 1 - overall))
 
 
 @lru_cache(maxsize=1 << 16)
-def maximum(term: Term, step: int, size: int, members: int) -> float:
+def maximum(term: _Divergence, step: int, size: int, members: int) -> float:
     """The greatest discounted sum over all orders of a list with so many members of the group."""
     if not 0 < members < size:
         return 0.0
@@ -62,7 +67,7 @@ def maximum(term: Term, step: int, size: int, members: int) -> float:
     return float(best.max())
 
 
-def _values(term: Term, step: int, labelled: Labelled) -> ListValues:
+def _values(term: _Divergence, step: int, labelled: Labelled) -> ListValues:
     prefixes = Prefixes.of(labelled, below_top=True)
     cuts = np.flatnonzero(prefixes.length % step == 0)
     ends = prefixes.last[cuts]
@@ -81,7 +86,7 @@ def _values(term: Term, step: int, labelled: Labelled) -> ListValues:
     return quotient(raw, most).clip(0, 1), most > EXACT
 
 
-def _measure(name: str, label: str, term: Term, summary: str) -> Measure:
+def _measure(name: str, label: str, term: _Divergence, summary: str) -> Measure:
     def configure(measure: Measure, options: DiscountedOptions, labeller: Labeller) -> Measure:
         lacking = (
             f"no list has two groups and more than {options.step} labelled items; "

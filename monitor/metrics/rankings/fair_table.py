@@ -46,7 +46,7 @@ def corrected_table(k: int, p: float, alpha: float) -> tuple[int, ...]:
 
 
 def _binomial_cdf(k: int, p: float) -> Floats:
-    """As [i - 1, m]."""
+    """BinomCDF(m; i, p), indexed [i - 1, m]."""
     cdf = np.ones((k + 1, k + 1))
     for i in range(1, k + 1):
         cdf[i, :i] = (1 - p) * cdf[i - 1, :i]

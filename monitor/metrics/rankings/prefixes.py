@@ -25,7 +25,7 @@ class Prefixes:
 
     @classmethod
     def of(cls, labelled: Labelled, below_top: bool = False) -> "Prefixes":
-        """Of the whole lists that showed something."""
+        """The prefixes of each whole list that showed an item."""
         lists = labelled.lists
         owner = np.repeat(np.arange(len(lists.batch)), lists.lengths)
         usable = lists.batch.whole & (lists.top_size > 0)

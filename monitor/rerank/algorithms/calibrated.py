@@ -15,7 +15,7 @@ from monitor.rerank.options import RerankOptions
 
 
 class CalibratedOptions(RerankOptions):
-    """`fairness_weight` is the paper's lambda."""
+    """The weight of calibration against the score, which is the paper's lambda."""
 
     fairness_weight: Weight = 0.9
 

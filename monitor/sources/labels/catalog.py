@@ -19,10 +19,10 @@ from monitor.sources.tables.table import Table, open_table
 
 _ID_NAMES = ["item_id", "id", *FIELDS["item"].usual_names, "sku"]
 
-Section = Literal["catalog", "users"]
+CatalogKey = Literal["catalog", "users"]
 
 
-def read_catalog(settings: Settings, section: Section = "catalog") -> Catalog | None:
+def read_catalog(settings: Settings, section: CatalogKey = "catalog") -> Catalog | None:
     """The catalogue that the section names, if any. A topic is read to its present end."""
     source = getattr(settings, section)
     if source and source.path:
@@ -34,7 +34,7 @@ def read_catalog(settings: Settings, section: Section = "catalog") -> Catalog | 
     return None
 
 
-def topic_fields(settings: Settings, section: Section) -> dict[str, str | None]:
+def topic_fields(settings: Settings, section: CatalogKey) -> dict[str, str | None]:
     """The attributes to read from the section's topic, each with its path if it has one."""
     source = getattr(settings, section)
     if not (source and source.topic):
@@ -42,11 +42,11 @@ def topic_fields(settings: Settings, section: Section) -> dict[str, str | None]:
     return source.labels or dict.fromkeys(_wanted(settings, section))
 
 
-def _wanted(settings: Settings, section: Section) -> list[str]:
+def _wanted(settings: Settings, section: CatalogKey) -> list[str]:
     return settings.label_fields if section == "catalog" else settings.user_fields
 
 
-def _read_file(path: Path, settings: Settings, section: Section) -> Catalog:
+def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
     wanted = _wanted(settings, section)
     with connect() as database:
         table, key = open_catalog(database, path, settings, section)
@@ -78,7 +78,7 @@ def _read_file(path: Path, settings: Settings, section: Section) -> Catalog:
 
 
 def open_catalog(
-    database: Database, path: Path, settings: Settings, section: Section = "catalog"
+    database: Database, path: Path, settings: Settings, section: CatalogKey = "catalog"
 ) -> tuple[Table, int]:
     """The catalogue's table and its id column."""
     source, owner = getattr(settings, section), "item" if section == "catalog" else "user"

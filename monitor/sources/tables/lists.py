@@ -14,7 +14,7 @@ from monitor.core.coded import Coded, as_objects
 from monitor.core.decoded import Decoded, Rejection
 from monitor.core.fields import FIELDS, SINGLE_FIELDS, Field
 from monitor.core.hashing import factorize, hash_runs, hash_texts
-from monitor.core.kinds import Number, Structured, Wanted
+from monitor.core.kinds import Number, Structured, WantedFields
 from monitor.formats.assemble import assemble
 from monitor.formats.events import Events
 
@@ -25,7 +25,7 @@ _NAMES = {field.name: f"the {field.name}" for field in SINGLE_FIELDS}
 
 
 def to_lists(
-    rows: Rows, names: Mapping[str, Sequence[str]], wanted: Wanted, with_text: bool = False
+    rows: Rows, names: Mapping[str, Sequence[str]], wanted: WantedFields, with_text: bool = False
 ) -> Decoded:
     """Takes whole rankings, each by rising position or else by falling score.
 
@@ -103,7 +103,7 @@ def _greatest(values: Floats, slots: Ints) -> Floats:
     return greatest[slots]
 
 
-def _normal_codes(field: str, column: Coded[Any], wanted: Wanted) -> Ints:
+def _normal_codes(field: str, column: Coded[Any], wanted: WantedFields) -> Ints:
     """Equal for rows whose labels differ only in their spelling."""
     read, _ = FIELDS[field].kind.read(column, field, wanted)
     return Coded.of(read.values).codes[read.codes]  # type: ignore[no-any-return]

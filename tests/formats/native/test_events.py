@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from monitor.core import limits
 from monitor.core.errors import BadRecord
 from monitor.core.hashing import hash_texts
-from monitor.core.kinds import Wanted
+from monitor.core.kinds import WantedFields
 from monitor.formats.native.events import decode
 from monitor.formats.native.requests import decode_request
 from tests.making import T0, batch_of, encoded, event, measure
@@ -78,7 +78,7 @@ SPLICED = st.builds(
 @settings(derandomize=True, deadline=None, max_examples=400)
 @given(st.binary() | SPLICED | EVENTS.map(lambda each: encoded([each])[0]))
 def test_no_bytes_crash_the_decoder(record):
-    decoded = decode([GOOD, record, GOOD], Wanted(("s",)))
+    decoded = decode([GOOD, record, GOOD], WantedFields(("s",)))
     assert len(decoded.batch) + len(decoded.rejections) == 3
     assert {each.record for each in decoded.rejections} <= {1}
 
@@ -138,7 +138,7 @@ ODD_EVENTS = st.fixed_dictionaries(
 @settings(derandomize=True, deadline=None, max_examples=500)
 @given(ODD_EVENTS | EVENTS)
 def test_the_quick_way_and_the_general_one_agree(event):
-    (record,), wanted = encoded([event]), Wanted(("s",), ("click", "genres"))
+    (record,), wanted = encoded([event]), WantedFields(("s",), ("click", "genres"))
     quick, general = (decode([each], wanted) for each in (record, msgspec.json.decode(record)))
     assert [*quick.rejections, *quick.bad_fields] == [*general.rejections, *general.bad_fields]
     assert list(plain(quick.batch)) == list(plain(general.batch))
@@ -151,7 +151,7 @@ def test_feedback_is_a_type_of_its_own_and_records_keep_their_order():
     odd = event("b", [None], time=T0 + 1, query={"text": "x"}, feedback="a list's own field")
     records = encoded([event("a"), click, odd, event("c", time=T0 + 2)])
     assert (decode(records).ignored, decode(records).feedback) == ([1], None)
-    decoded = decode(records, Wanted(extras=("click",)))
+    decoded = decode(records, WantedFields(extras=("click",)))
     assert (decoded.records.tolist(), decoded.feedback.records.tolist()) == ([0, 2, 3], [1])
     assert decoded.feedback.ranking.tolist() == hash_texts(["7"]).tolist()
     assert decoded.feedback.entries.extra("position").tolist() == [3]
@@ -160,7 +160,7 @@ def test_feedback_is_a_type_of_its_own_and_records_keep_their_order():
 
 def test_a_bad_label_of_an_attribute_that_nobody_reads_costs_nothing():
     record = with_item(b'{"id": 1, "groups": {"g": "a", "tags": ["x", "y"]}}')
-    assert decode([record], Wanted(attributes=("g",))).batch.labels.values == [
+    assert decode([record], WantedFields(attributes=("g",))).batch.labels.values == [
         (("g", (("a", 1),)),)
     ]
 
@@ -168,7 +168,7 @@ def test_a_bad_label_of_an_attribute_that_nobody_reads_costs_nothing():
 @pytest.mark.parametrize("field", ["score", "pinned"])
 def test_a_request_to_rerank_needs_its_scores_and_pins(field):
     with pytest.raises(BadRecord, match=field):
-        decode_request(with_item(b'{"id": 1, "%s": "high"}' % field.encode()), Wanted())
+        decode_request(with_item(b'{"id": 1, "%s": "high"}' % field.encode()), WantedFields())
 
 
 ENTRIES = st.fixed_dictionaries(
@@ -184,7 +184,7 @@ FEEDBACK = st.fixed_dictionaries(
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(FEEDBACK)
 def test_they_agree_on_feedback_too(event):
-    (record,), wanted = encoded([event]), Wanted(extras=("click",))
+    (record,), wanted = encoded([event]), WantedFields(extras=("click",))
     quick, general = (
         decode([each], wanted).without_join() for each in (record, msgspec.json.decode(record))
     )
@@ -192,3 +192,13 @@ def test_they_agree_on_feedback_too(event):
     assert list(plain(quick.batch)) == list(plain(general.batch))
     for column in (lambda b: b.extra("click"), lambda b: b.extra("position"), lambda b: b.id):
         np.testing.assert_equal(column(quick.batch), column(general.batch))
+
+
+def test_feedback_is_rejected_only_if_an_entry_has_nothing_usable():
+    entries = [{"id": 1, "click": "clicked"}, {"id": 1, "click": True, "rating": "good"}]
+    records = encoded([{"time": T0, "feedback": [entry]} for entry in entries])
+    decoded = decode(records, WantedFields(extras=("click", "rating")))
+    assert [(each.record, each.detail[:27]) for each in decoded.rejections] == [
+        (0, "`feedback[0].click` must be")
+    ]
+    assert [(each.record, each.field) for each in decoded.bad_fields] == [(1, "rating")]

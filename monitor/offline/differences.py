@@ -29,7 +29,7 @@ class Difference(Struct, frozen=True, kw_only=True):
 
 
 def differences(a: Side, b: Side, measures: Iterable[Measure]) -> Iterator[Difference]:
-    """A measure that is undefined on both sides is left out."""
+    """Each measure's difference between two sides, unless it is undefined on both."""
     for measure in measures:
         for attribute in dict.fromkeys(
             n for view, _ in (a, b) for n in view.attributes_for(measure)
