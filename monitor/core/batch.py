@@ -50,7 +50,8 @@ class Batch:
     pinned: Bools
     labels: Coded[Labels]
 
-    text: NDArray[np.object_] | None = None  # if asked for, each list as a native event in JSON
+    # If asked for, each list as a native event in JSON. It is empty for a feedback event.
+    text: NDArray[np.object_] | None = None
     item_extras: Columns = field(default_factory=dict)  # further fields, by name
     list_extras: Columns = field(default_factory=dict)
 

@@ -2,7 +2,7 @@
 
 Native JSON, `input.paths`, `input.fields`, tables, data frames and the event's schema all follow
 from it. To add a field, add an entry. A measure then names it in `fields`, and reads its column
-with `Batch.extra`.
+with `Batch.extra`. The native decoder can read 15 fields of an item at once, and 13 of an event.
 """
 
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ class Field:
     # on_demand: the same, and it is read only while a measure or a reranker names it.
     use: Literal["essential", "optional", "on_demand"] = "on_demand"
     columns: tuple[str, ...] | None = None  # its usual names in a table; by default, `name`
-    in_lists: bool = True  # false where the order of a native list says it
+    in_lists: bool = True  # false for `position`, which a native list gives by its items' order
 
     @property
     def required(self) -> bool:

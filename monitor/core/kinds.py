@@ -36,6 +36,7 @@ class WantedFields(NamedTuple):
     context: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()  # fields that are read on demand
     attributes: tuple[str, ...] = ()  # of items; none means all
+    user_attributes: tuple[str, ...] = ()
     date_order: DateOrder | None = None
 
 
@@ -193,7 +194,7 @@ class Flag(Number):
 
 
 class ByName(Kind):
-    """An object of names with values, kept dictionary-encoded. () is missing."""
+    """An object of names with values, kept dictionary-encoded. A bad value costs only itself."""
 
     def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Coded[Any], Faults]:
         def read_one(value: object) -> Any:
@@ -201,7 +202,15 @@ class ByName(Kind):
                 raise BadRecord("bad_field", f"{name} must be a JSON object")
             return self.normal(value or {}, wanted)
 
-        return _each_distinct(values, read_one, self.normal({}, wanted))
+        def sound_part(value: object) -> Any:
+            kept = {}
+            for key, each in value.items() if isinstance(value, dict) else ():
+                with suppress(BadRecord):
+                    self.normal({key: each}, wanted)
+                    kept[key] = each
+            return self.normal(kept, wanted)
+
+        return _each_distinct(values, read_one, sound_part)
 
     def missing(self, rows: int) -> Coded[Any]:
         return Coded.constant((), rows)
@@ -218,7 +227,9 @@ class GroupLabels(ByName):
     of_items: bool = False
 
     def normal(self, given: dict[str, Any], wanted: WantedFields) -> tuple[Any, ...]:
-        return read_labels(given, wanted.attributes if self.of_items else ())
+        return read_labels(
+            given, (wanted.attributes or None) if self.of_items else wanted.user_attributes
+        )
 
 
 class ContextValues(ByName):
@@ -247,7 +258,9 @@ class Structured(Kind):
                 raise BadRecord("bad_field", f"{name} is malformed: {error}") from None
             return self.check(typed)
 
-        found, faults = _each_distinct(values, lambda v: None if v is None else read_one(v), None)
+        found, faults = _each_distinct(
+            values, lambda v: None if v is None else read_one(v), lambda _: None
+        )
         return np.fromiter(found.values, object, len(found.values))[found.codes], faults
 
     def missing(self, rows: int) -> Any:
@@ -255,16 +268,16 @@ class Structured(Kind):
 
 
 def _each_distinct(
-    values: Any, read: Callable[[Any], Any], missing: Any
+    values: Any, read: Callable[[Any], Any], instead: Callable[[Any], Any]
 ) -> tuple[Coded[Any], Faults]:
-    """Reads each distinct value once."""
+    """Reads each distinct value once. `instead` gives what stands for one that is bad."""
     given = values if isinstance(values, Coded) else distinct(values)
     found, errors = [], {}
     for code, value in enumerate(given.values):
         try:
             found.append(read(value))
         except BadRecord as error:
-            found.append(missing)
+            found.append(instead(value))
             errors[code] = error
     rows = np.flatnonzero(np.isin(given.codes, list(errors))).tolist() if errors else ()
     return Coded(given.codes, found), {row: errors[int(given.codes[row])] for row in rows}

@@ -68,14 +68,14 @@ def read_label(value: object) -> Label:
     return tuple(sorted((name, share / max(total, 1)) for name, share in shares.items()))
 
 
-def read_labels(groups: Mapping[str, object], needed: Collection[str] = ()) -> Labels:
-    """Reads labels by attribute. If some attributes are `needed`, only theirs can be at fault."""
+def read_labels(groups: Mapping[str, object], needed: Collection[str] | None = None) -> Labels:
+    """Reads labels by attribute. Only those `needed` can be at fault; by default, all."""
     labels = {}
     for attribute, value in groups.items():
         try:
             labels[_name(attribute)] = read_label(value)
         except BadRecord:
-            if not needed or normalise(attribute) in needed:
+            if needed is None or normalise(attribute) in needed:
                 raise
     return tuple(sorted((name, label) for name, label in labels.items() if name and label))
 

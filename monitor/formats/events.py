@@ -33,7 +33,7 @@ class Events:
     values: dict[str, Any]  # by the field's name, in a form that its kind reads
     names: Mapping[str, str] = field(default_factory=dict)  # for messages; by default, the path
     whole: Bools | None = None  # false for an impression that is known apart from its list
-    identity: Any = None  # ids that tell duplicates, where the lists' own don't
+    identity: Any = None  # each event's own id, where `ranking` is shared by several events
     item_records: Ints | None = None  # where each item has a record of its own, as in a table
     faults: list[Fault] = field(default_factory=list)
 
@@ -63,8 +63,6 @@ class Events:
         """Takes each field from its path."""
         items = found.entries(paths["item"])
         events = cls(records, items.lengths, {"item": items.values}, names, items.is_array)
-        for event in np.flatnonzero(~items.is_array & (items.lengths == 0)).tolist():
-            events.blame(event, "item", f"{events.name('item')} is missing")
         for name, path in paths.items():
             if name == "identity" or not FIELDS[name].per_item:
                 events.values[name] = found.at(path)
@@ -99,14 +97,14 @@ class Events:
         found: list[int] = np.searchsorted(self._starts[1:], rows, "right").tolist()
         return found
 
-    def for_items(self, field: str, found: Entries, name: str) -> list[Any]:
-        """A value for each item. It is a fault if the path finds some, but not as many."""
+    def for_items(self, field: str | None, found: Entries, name: str) -> list[Any]:
+        """A value for each item. Too few or too many are a fault of `field`, if it is given."""
         if (found.lengths == self.lengths).all():
             return found.values
         values, starts = list[Any](), offsets_of(found.lengths).tolist()
         for event, items in enumerate(self.lengths.tolist()):
             own = found.values[starts[event] : starts[event + 1]]
             values += own if len(own) == items else [None] * items
-            if len(own) not in (0, items):  # a warehouse writes an array that is null as []
+            if field and items and len(own) not in (0, items):  # warehouses write null as []
                 self.blame(event, field, f"{name} finds {len(own)} values for {items} items")
         return values

@@ -79,8 +79,11 @@ class Mapped(Format):
             columns = {}
             for name, path in paths.items():
                 key = f"{field.name}.{name}"
+                needed = name in (self.wanted.attributes or paths)
                 columns[name] = by_key[key] = (
-                    events.for_items(field.name, found.entries(path), self._names[key])
+                    events.for_items(
+                        field.name if needed else None, found.entries(path), self._names[key]
+                    )
                     if field.per_item
                     else found.at(path)
                 )
@@ -92,12 +95,14 @@ class Mapped(Format):
             positions = events.values[name] = counting.from_one(events.values[name], seen)
             for event in events.owners(np.flatnonzero(positions == 0)) if counting.first else ():
                 events.blame(event, name, counting.zero_fault)
-        self._set_apart(events)
+        self._check_single_items(events)
         return events
 
-    def _set_apart(self, events: Events) -> None:
-        """A record with one item and no array is an impression that stands alone."""
+    def _check_single_items(self, events: Events) -> None:
+        """Checks the records with no array of items. One item alone is a single impression."""
         assert events.whole is not None
+        for event in np.flatnonzero(~events.whole & (events.lengths == 0)).tolist():
+            events.blame(event, "item", f"{events.name('item')} is missing")
         alone = np.flatnonzero(~events.whole & (events.lengths == 1)).tolist()
         if "position" not in self._paths:
             fault = "finds one item and no array, which needs a `position` too"

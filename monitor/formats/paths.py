@@ -14,11 +14,10 @@ import numpy as np
 from monitor.config.field_paths import PathStep, parse_path
 from monitor.core.arrays import Bools, Ints
 from monitor.core.coded import distinct
-from monitor.core.labels import scalar_text
+from monitor.core.labels import NO_VALUE, scalar_text
 from monitor.formats.record_types import attribute_for
 
-NOT_SET = "(not set)"  # how Google Analytics writes null
-NOTHING = (None, "", NOT_SET)
+NOTHING = (None, *NO_VALUE)
 _RUN = 100  # records
 
 Steps = tuple[PathStep, ...]
@@ -111,8 +110,12 @@ def without_blanks(values: list[Any]) -> list[Any]:
 
 
 def _all_given(values: list[Any]) -> bool:
-    """A quick test, which also fails for a 0."""
-    return all(values) and NOT_SET not in values
+    """A quick test that no value means nothing. It also fails for a 0, and for some text."""
+    try:
+        within: str | list[Any] = "\0".join(values)  # which is much quicker to search
+    except TypeError:
+        within = values
+    return all(values) and not any(word in within for word in NO_VALUE if word)
 
 
 def _follow(steps: Steps, known: dict[Steps, _Reached]) -> _Reached:

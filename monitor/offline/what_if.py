@@ -99,9 +99,11 @@ class WhatIf:
                 self._reranked += 1
                 self._quality += decision.quality
                 self._least = min(self._least, decision.quality)
-        if self._write and batch.text is not None:
+        if self._write:
+            assert batch.text is not None
             for text, (start, stop) in zip(batch.text, pairwise(batch.offsets), strict=True):
-                self._write(text, recorded[rows[start:stop]] - start)
+                if text:
+                    self._write(text, recorded[rows[start:stop]] - start)
         self._served.add(replace(batch, original=batch.position).reordered(rows))
 
 

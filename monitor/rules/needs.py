@@ -15,5 +15,6 @@ def wanted_fields(settings: Settings) -> WantedFields:
         tuple(settings.context_fields),
         tuple(sorted(fields)),
         tuple(settings.label_fields),
+        tuple(settings.user_fields),
         settings.input.date_order,
     )

@@ -69,7 +69,8 @@ class Collector:
             self._add_to_sample(texts.tolist())
         self._add_lists(decoded.batch)
         if feedback := decoded.feedback:
-            self._add_lists(feedback.where(feedback.ranking == 0).entries)  # it stands alone
+            alone = feedback.where(feedback.ranking == 0).entries  # it names no list to join
+            self._add_lists(replace(alone, text=np.full(len(alone), b"", object)))
             self._add_feedback(feedback.where(feedback.ranking != 0))
 
     def reject(self, counts: Counter[Reason], examples: list[str]) -> None:

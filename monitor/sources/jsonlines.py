@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import os
 import re
+import stat
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -25,11 +27,29 @@ _ARRAY = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
 _INDENTED = re.compile(rb'\s*\{[ \t\r]*\n\s+"')
 
 
+class _Span(NamedTuple):
+    """Where some lines are in a plain file."""
+
+    inode: int
+    start: int
+    size: int
+
+    def read(self, path: Path) -> bytes:
+        with opened(path) as file:
+            file.data.seek(self.start)
+            data = file.data.read(self.size)
+            if len(data) < self.size or os.fstat(file.stored.fileno()).st_ino != self.inode:
+                raise InputError(
+                    f"{path} was replaced or cut while it was read. Read a copy of it."
+                )
+            return data
+
+
 class _Chunk(NamedTuple):
     """Some whole records of a file."""
 
     path: Path
-    content: range | bytes | list[Record]  # where they are in a plain file; lines; or Avro's
+    content: _Span | bytes | list[Record]  # lines, or the records of an Avro file
     done: float  # the part of the file that has been read
 
 
@@ -63,15 +83,16 @@ def read_lines(
 
 def _chunks(path: Path) -> Iterator[_Chunk]:
     with opened(path) as file:
-        size, data = max(1, path.stat().st_size), file.data
+        found, data = os.fstat(file.stored.fileno()), file.data
+        size = max(1, found.st_size)
         if data.peek(3).startswith(codecs.BOM_UTF8):
             data.read(3)
         _check_layout(path, data.peek(1)[:4096])
-        contents: Iterator[range | bytes | list[Record]]
+        contents: Iterator[_Span | bytes | list[Record]]
         if data.peek(4).startswith(MAGIC):
             contents = container_runs(path, data)
-        elif file.compression == "none" and path.is_file():
-            contents = _spans(data, size)
+        elif file.compression == "none" and stat.S_ISREG(found.st_mode):
+            contents = _spans(data, found)
         else:
             contents = iter(lambda: data.read(CHUNK_BYTES) + data.readline(), b"")
         for content in contents:
@@ -80,20 +101,18 @@ def _chunks(path: Path) -> Iterator[_Chunk]:
             )
 
 
-def _spans(file: io.BufferedReader, size: int) -> Iterator[range]:
+def _spans(file: io.BufferedReader, found: os.stat_result) -> Iterator[_Span]:
     """Cuts a file at line ends without reading it, so that each worker reads its own part."""
-    while (start := file.tell()) < size:
-        file.seek(min(start + CHUNK_BYTES, size))
+    while (start := file.tell()) < found.st_size:
+        file.seek(min(start + CHUNK_BYTES, found.st_size))
         file.readline()
-        yield range(start, file.tell())
+        yield _Span(found.st_ino, start, file.tell() - start)
 
 
 def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[Path, float, int, Decoded]:
     path, content, done = chunk
-    if isinstance(content, range):
-        with opened(path) as file:
-            file.data.seek(content.start)
-            content = file.data.read(len(content))
+    if isinstance(content, _Span):
+        content = content.read(path)
     records = io.BytesIO(content).readlines() if isinstance(content, bytes) else content
     decoded = decoder.decode(records, verbatim)
     rejections = [each for each in decoded.rejections if not _is_blank(records[each.record])]

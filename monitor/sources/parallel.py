@@ -8,9 +8,11 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
+
+from monitor.core.errors import InputError
 
 Task = TypeVar("Task")
 Output = TypeVar("Output")
@@ -42,12 +44,18 @@ def parallel_map(
         return
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (work,)) as pool:
         pending: deque[Future[Output]] = deque()
-        for task in tasks:
-            pending.append(pool.submit(_run, task))
-            if len(pending) >= _AHEAD * workers:
+        try:
+            for task in tasks:
+                pending.append(pool.submit(_run, task))
+                if len(pending) >= _AHEAD * workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        except BrokenExecutor:
+            raise InputError(
+                "A worker process was killed, perhaps for want of memory. "
+                "Run again on fewer cores, as with `taskset -c 0`."
+            ) from None
 
 
 def read_ahead(items: Iterable[Output]) -> Generator[Output, None, None]:

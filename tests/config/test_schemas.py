@@ -11,6 +11,7 @@ from monitor.config import settings_file
 from monitor.config.schemas import settings_schema
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
+from monitor.core.kinds import WantedFields
 from monitor.formats.native.events import decode
 from monitor.formats.schema import event_schema
 from monitor.rerank.registry import OPTIONS
@@ -62,7 +63,9 @@ def validator(schema):
 
 def test_the_event_schema_accepts_what_the_decoder_does_and_little_else():
     events, schema = list(changed(EVENT)), validator(event_schema())
-    decoded = decode([json.dumps(event).encode() for event in events])
+    decoded = decode(
+        [json.dumps(event).encode() for event in events], WantedFields(user_attributes=("age",))
+    )
     refused = {fault.record for fault in (*decoded.rejections, *decoded.bad_fields)}
     invalid = {at for at, event in enumerate(events) if not schema.is_valid(event)}
     assert [events[at] for at in invalid - refused] == []

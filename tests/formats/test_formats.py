@@ -11,6 +11,7 @@ from monitor.config.settings import Settings
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
 from monitor.core.hashing import hash_texts
+from monitor.core.labels import NO_VALUE
 from monitor.formats.decoder import Decoder
 from monitor.formats.live import LiveDecoder
 from monitor.formats.paths import find_one
@@ -194,3 +195,12 @@ def test_ubi_pages_retries_and_reused_ids(tmp_path):
 def test_another_format_read_as_native_names_the_setting(path, setting):
     with pytest.raises(InputError, match=setting):
         read(path())
+
+
+def test_each_word_for_missing_falls_through_and_an_unread_label_costs_nothing():
+    labels = {"g": "items[].a | items[].b", "unread": "short"}
+    paths = {"time": "at", "item": "items[].id", "labels": labels}
+    items = [{"id": n, "a": word, "b": "f"} for n, word in enumerate([None, *NO_VALUE])]
+    decoder = Decoder(Settings(input={"paths": paths}, attributes=["g"]))
+    batch = decoder.decode(encoded([{"at": T0, "items": items, "short": ["x"]}])).batch
+    assert (len(batch.item), batch.labels.values) == (len(items), [(("g", (("f", 1),)),)])

@@ -129,3 +129,12 @@ def test_a_gate_that_could_not_decide_does_not_pass(count, message, tmp_path):
     done = fairmon("replay", tmp_path / "log", "--fail-on-alert")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_feedback_that_names_no_list_leaves_the_reranked_log_whole(tmp_path):
+    lists = [event("ab", [2, 1], time=T0 + n, id=n) for n in range(3)]
+    click = {"time": T0 + 1, "feedback": [{"id": 0, "click": True, "position": 1}]}
+    rules = [{"name": "p", "metric": "exposure_parity", "below": 0.8, "rerank": True}]
+    settings = {"measures": ["click_parity"], "rules": rules}
+    replayed(tmp_path, [*lists, click], settings, reranked=(path := tmp_path / "out.jsonl"))
+    assert [json.loads(line)["id"] for line in path.read_text().splitlines()] == [0, 1, 2]

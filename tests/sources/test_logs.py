@@ -136,3 +136,16 @@ def test_several_processes_read_as_one_does(tmp_path, tiny, monkeypatch, pack):
         f"{paths[0]}, line 402",
         f"{paths[1]}, line 102",
     ]
+
+
+@pytest.mark.parametrize("rotated", [True, False])
+def test_a_file_that_is_replaced_or_cut_meanwhile_is_an_error(tmp_path, tiny, rotated):
+    path = write(tmp_path, "a.jsonl", CLEAN)
+
+    def rotate(*_):
+        if rotated:
+            path.replace(tmp_path / "old")
+        path.write_bytes(CLEAN if rotated else b"")
+
+    with pytest.raises(InputError, match="replaced or cut"):
+        read_logs([path], Settings(), rotate)

@@ -30,3 +30,8 @@ def test_a_workers_error_reaches_the_caller():
 
     with pytest.raises(InputError, match="the file is gone"):
         list(parallel_map(work, range(9), 2))
+
+
+def test_a_worker_that_dies_is_named():
+    with pytest.raises(InputError, match="was killed"):
+        list(parallel_map(lambda task: task == 5 and os._exit(1), range(9), 2))

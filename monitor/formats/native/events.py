@@ -89,7 +89,6 @@ def _events(
     found, paths = found.where(chosen), {field.name: field.path for field in fields}
     names = {name: f"`{path}`" for name, path in paths.items()}
     events = Events.at_paths(list(compress(indices, chosen)), found, paths, names)
-    events.faults.clear()  # the checks below say it more exactly
     for event, (entries, user) in enumerate(zip(found.at(array), found.at("user"), strict=True)):
         if not isinstance(entries, list):
             events.blame(
@@ -103,12 +102,12 @@ def _events(
 
 
 def _is_null(value: object) -> bool:
-    """As msgspec has it where it converts text."""
+    """Null, or the text "null", which the unpacker's parser also takes for it."""
     return value is None or (isinstance(value, str) and value.lower() == "null")
 
 
 def _as_feedback(events: Events) -> Events:
-    """Sets each event's own id apart. One whose entry has no usable value is rejected."""
+    """Moves each event's own id to `identity`, and rejects one with an entry that has no value."""
     events.identity = events.values.pop("identity", [None] * len(events.records))
     unusable, faults = np.ones(events.lengths.sum(), np.bool_), dict[int, BadRecord]()
     for name in (name for name in _VALUES if name in events.values):

@@ -7,6 +7,7 @@ import duckdb
 
 from monitor.core.errors import BadRecord
 from monitor.core.kinds import NO, NO_NUMBER, YES
+from monitor.core.labels import NO_VALUE
 from monitor.core.times import LATEST, DateOrder, parse_time
 
 _ISO = (
@@ -14,12 +15,14 @@ _ISO = (
     r"([T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?( UTC|Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?)?)?"
 )
 
+_NO_VALUE = ", ".join(f"'{word}'" for word in NO_VALUE)
+
 _MACROS = rf"""
--- Trimming is slow, so only the cells that need it get it. Warehouses write \N or NULL for none.
+-- Trimming is slow, so only the cells that need it get it.
 CREATE MACRO trimmed(x) AS CASE
     WHEN x < '!' OR x >= chr(160) OR suffix(x, ' ') OR suffix(x, chr(9)) OR suffix(x, chr(160))
     THEN nullif(trim(x, ' ' || chr(9) || chr(10) || chr(13) || chr(160)), '') ELSE x END;
-CREATE MACRO cell(x) AS CASE WHEN x NOT IN ('\N', 'NULL', '#N/A') THEN trimmed(x) END;
+CREATE MACRO cell(x) AS CASE WHEN x NOT IN ({_NO_VALUE}) THEN trimmed(x) END;
 
 -- A lone point or comma is taken for the decimal mark. In 1,250 it may not be: see in_doubt.
 CREATE MACRO ungrouped(x) AS CASE

@@ -202,3 +202,13 @@ def test_feedback_is_rejected_only_if_an_entry_has_nothing_usable():
         (0, "`feedback[0].click` must be")
     ]
     assert [(each.record, each.field) for each in decoded.bad_fields] == [(1, "rating")]
+
+
+def test_a_bad_user_label_or_context_value_costs_only_itself():
+    user = {"groups": {"age": "y", "plan": ["x"], "unread": ["x"]}}
+    records = encoded([event("a", user=user, context={"s": "a", "t": ["x"]})])
+    decoded = decode(records, WantedFields(("s", "t"), user_attributes=("age", "plan")))
+    assert decoded.batch.context.values == [(("s", "a"), ("t", ""))]
+    assert decoded.batch.user_labels.values == [(("age", (("y", 1),)),)]
+    assert [each.field for each in decoded.bad_fields] == ["context", "user_labels"]
+    assert not decode(records, WantedFields(("s",), user_attributes=("age",))).bad_fields
