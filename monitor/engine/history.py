@@ -42,7 +42,7 @@ class ReadingHistory:
         firing = frozenset(
             (evaluator.rule.measure.name, attribute)
             for evaluator in engine.evaluators.values()
-            for attribute, _, _ in evaluator.state.served.findings()
+            for attribute, _, _ in evaluator.state.served.firing()
         )
         self.moments.append(WindowReadings(end, served, own, firing))
 

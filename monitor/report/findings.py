@@ -78,7 +78,7 @@ def _shifts(evidence: Evidence) -> Iterator[Sentences]:
         text = " ".join(
             f"{lead}: from about {when(each.start or '')}, the share of “{each.group}” "
             f"{'fell' if each.direction == 'down' else 'rose'} from {each.baseline:.0%} to "
-            f"{each.value:.0%}."
+            f"{each.value:.0%}, measured over {each.period}."
             for lead, each in told.items()
         )
         more = f" All {len(shifts)} shifts are under Alerts." if len(shifts) > len(told) else ""

@@ -21,6 +21,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     limit: float | None = None
     baseline: float | None = None
     start: str | None = None  # when a change is estimated to have begun
+    period: str | None = None  # the value covers this long, up to `end`
+    end: str | None = None
+    # For a parity, the group most surely behind, where the worst-off one has too little traffic.
+    surest: str | None = None
 
 
 class Contribution(Struct, frozen=True):

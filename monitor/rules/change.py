@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import partial
+from math import inf
 
 from msgspec import Struct
 
 from monitor.core.arrays import Floats
-from monitor.core.times import format_time
-from monitor.drift.cusum import Detector
+from monitor.core.times import format_duration, format_time
+from monitor.drift.cusum import Detector, Shift
 from monitor.metrics.estimate import ENOUGH_LISTS
 from monitor.metrics.sums import Sums
 from monitor.metrics.view import View
@@ -37,23 +38,11 @@ class ChangeJudge(Struct, tag=True):
 
     tracks: dict[Cell, ChangeState] = {}
 
-    def findings(self) -> dict[Cell, Finding]:
-        return {
-            (attribute, slice_, group): Finding(
-                attribute=attribute,
-                group=group,
-                slice=dict(slice_),
-                value=shift.value,
-                low=shift.low,
-                high=shift.high,
-                direction="down" if shift.value < shift.baseline else "up",
-                size=abs(shift.value - shift.baseline),
-                baseline=shift.baseline,
-                start=format_time(shift.start),
-            )
-            for (attribute, slice_, group), track in self.tracks.items()
-            if (shift := track.detector.shift)
-        }
+    def firing(self) -> list[Cell]:
+        return [cell for cell, _ in self._shifts()]
+
+    def _shifts(self) -> list[tuple[Cell, Shift]]:
+        return [(c, t.detector.shift) for c, t in self.tracks.items() if t.detector.shift]
 
     def baselines(self) -> dict[Cell, float]:
         return {c: t.detector.baseline or 0.0 for c, t in self.tracks.items() if t.settled}
@@ -84,7 +73,7 @@ class ChangeJudge(Struct, tag=True):
             for cell, track in self.tracks.items()
             if track.detector.shift or not 0 < track.seen < step.end - FORGET
         }
-        findings = self.findings()
+        findings = {cell: _finding(rule, cell, each, step.end) for cell, each in self._shifts()}
         reasons: list[str] = []
         measured = set(self._measured(rule, step.window, reasons))
         settled = (t.settled for c, t in self.tracks.items() if c[1] == (rule.slice or ()))
@@ -114,6 +103,24 @@ class ChangeJudge(Struct, tag=True):
                 yield cell
             else:
                 reasons.append(FEW_LISTS)
+
+
+def _finding(rule: Rule, cell: Cell, shift: Shift, end: int) -> Finding:
+    attribute, slice_, group = cell
+    return Finding(
+        attribute=attribute,
+        group=group,
+        slice=dict(slice_),
+        value=shift.value,
+        low=max(shift.low, 0.0),
+        high=min(shift.high, rule.measure.most or inf),
+        direction="down" if shift.value < shift.baseline else "up",
+        size=abs(shift.value - shift.baseline),
+        baseline=shift.baseline,
+        start=format_time(shift.start),
+        period=format_duration(end - shift.start),
+        end=format_time(end),
+    )
 
 
 def _split(rule: Rule, sums: Sums) -> dict[str | None, tuple[Floats, Floats, float]]:

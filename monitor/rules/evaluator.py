@@ -155,11 +155,9 @@ class RuleEvaluator:
         restored, listed = (step.window.sums(scope, None).count(LISTS) for step in (own, served))
         if 2 * restored < listed:
             self.state.holding = _NO_OWN_ORDER
-            findings = state.own.findings()
         else:
-            verdict = state.own.judge(self.rule, own)
-            self.state.holding, findings = verdict.unmeasurable, verdict.findings
-        called = list(dict.fromkeys(cell[:2] for cell in findings))
+            self.state.holding = state.own.judge(self.rule, own).unmeasurable
+        called = list(dict.fromkeys(cell[:2] for cell in state.own.firing()))
         was, state.engaged, self._vetted = state.engaged, self._allowed(called, own.window), True
         if bool(was) == bool(state.engaged):
             return None

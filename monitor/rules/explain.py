@@ -7,13 +7,13 @@ from typing import Literal
 from msgspec.structs import replace
 
 from monitor.core.batch import Context
-from monitor.core.reading import slice_text
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Contribution, Explanation, Finding
 from monitor.rules.profile import Part, Profile, parts, take_profile
 from monitor.rules.rule import Rule
-from monitor.rules.sentences import narrate
+from monitor.rules.sentences import Details, narrate
+from monitor.rules.slice_gaps import FieldGaps
 
 _SHOWN = 5  # contributions of each kind
 _EMPTY = Part(0.0, 0.0, 0.0)
@@ -23,34 +23,55 @@ Grid = dict[Context, dict[str | None, Part]]  # one attribute's parts, by slice 
 
 def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -> Explanation:
     """Explain the first finding, by comparing the view with earlier traffic if there was any."""
-    lead = findings[0]
+    lead, measure = findings[0], rule.measure
     scope: Context = tuple(lead.slice.items())
-    current = take_profile(rule, view, [(lead.attribute, lead.group)])
+    group = (lead.surest or lead.group) if measure.per == "group" or measure.parity else None
+    current = take_profile(rule, view, [(lead.attribute, group)])
     now, then = _grid(current, lead), _grid(earlier, lead)
-    group = lead.group if rule.measure.per == "group" or rule.measure.parity else None
     fields: dict[str, list[Context]] = {}
     for slice_ in sorted({*now, *then} - {()}) if not scope else ():
         fields.setdefault(slice_[0][0], []).append(slice_)
-    explanation = Explanation(
+    centre = measure.fair_at if measure.fair_at is not None else lead.limit or 0.0
+    gaps = [
+        FieldGaps(_of_group(now, group, slices), _of_group(then, group, slices), centre)
+        for slices in fields.values()
+    ]
+    groups, are_due = _groups(rule, lead, view, now.get(scope, {}), then.get(scope, {}))
+    why = Explanation(
         text="",
-        groups=_groups(rule, lead, view, now.get(scope, {}), then.get(scope, {})),
-        slices=_largest(
-            each
-            for slices in fields.values()
-            for each in _slices(rule, lead, group, slices, now, then)
-        ),
-        pattern=_pattern(rule, findings, group, fields.values(), now, then),
+        groups=_largest(groups),
+        slices=_largest(each for field in gaps for each in field.contributions().values()),
     )
     cause = None
     before = _value(rule, group, then.get(scope, {}))
     if before is not None and _value(rule, group, now.get(scope, {})) is not None:
         # Traffic gets the credit for as much as any one way of slicing it can account for.
         splits = {f: _split(rule, group, slices, now, then) for f, slices in fields.items()}
-        splits = {"": _split(rule, group, [scope], now, then), **splits}
+        whole = _split(rule, group, [scope], now, then)
+        if measure.full_windows:  # its slices' values don't add up to its own
+            splits = {f: (sum(whole) - mix, mix) for f, (_, mix) in splits.items()}
+        splits = {"": whole, **splits}
         cause = min(splits, key=lambda field: round(abs(splits[field][0]), 6))
         behaviour, mix = splits[cause]
-        explanation = replace(explanation, before=before, behaviour=behaviour, mix=mix)
-    return replace(explanation, text=narrate(rule, findings, explanation, cause))
+        why = replace(why, before=before, behaviour=behaviour, mix=mix)
+    pattern = _pattern(rule, findings, group, fields.values(), now, then)
+    # Pooling isn't the cause where the ranker made most of the move. And a measure that depends on
+    # the amount of traffic looks better in slices only because they are thinner.
+    if pattern == "pooled_only" and (
+        measure.full_windows or abs(why.behaviour or 0) > abs(why.mix or 0)
+    ):
+        pattern = None
+    why = replace(why, pattern=pattern)
+    also = [group] if group else []
+    sums = {s: view.sums(s, lead.attribute, also) for field in gaps for s in field.now}
+    marked = [each for field in gaps for each in field.standing_out(measure, group, sums)]
+    standing_out = max(marked, key=lambda each: abs(each[0].amount), default=None)
+    details = Details(groups, are_due, standing_out, cause)
+    return replace(why, text=narrate(rule, findings, why, details))
+
+
+def _of_group(grid: Grid, group: str | None, slices: list[Context]) -> dict[Context, Part]:
+    return {s: grid[s][group] for s in slices if group in grid.get(s, {})}
 
 
 def _grid(profile: Profile, lead: Finding) -> Grid:
@@ -78,39 +99,28 @@ def _groups(
     view: View,
     now: dict[str | None, Part],
     then: dict[str | None, Part],
-) -> list[Contribution]:
-    attributes = [lead.attribute] if lead.attribute else view.attributes
-    even = (rule.measure.fair_at or 0.0) if rule.measure.per == "group" else 1.0
-    found = []
-    for attribute in attributes:
+) -> tuple[list[Contribution], bool]:
+    """Every group's contribution, and whether their values are parts of what they were due."""
+    measure = rule.measure.explained_by or rule.measure
+    found, are_due = [], False
+    for attribute in [lead.attribute] if lead.attribute else view.attributes:
+        sums = view.sums(tuple(lead.slice.items()), attribute)
         if rule.measure.explained_by:
             now, then = {}, {}
-            with suppress(Undefined):
-                sums = view.sums(tuple(lead.slice.items()), attribute)
-                now = parts(rule.measure.explained_by, sums)
+        with suppress(Undefined):
+            are_due = bool(measure.ratio and measure.ratio(sums).y_is_due)
+            now = parts(measure, sums) if rule.measure.explained_by else now
         for group, part in now.items():
-            if group is not None:
-                fair = part.supply / part.y if rule.measure.fair_at is None else even
-                base = then[group].value if group in then else fair
-                found.append(Contribution(f"{attribute}={group}", part.value, part.value - base))
-    return _largest(found)
-
-
-def _slices(
-    rule: Rule, lead: Finding, group: str | None, slices: list[Context], now: Grid, then: Grid
-) -> Iterable[Contribution]:
-    """One field's slices. Their amounts add up to the group's whole move."""
-    new, old = ({s: grid.get(s, {}).get(group, _EMPTY) for s in slices} for grid in (now, then))
-    new_y, old_y = (sum(part.y for part in each.values()) for each in (new, old))
-    if old_y:
-        centre = sum(part.x for part in old.values()) / old_y
-    else:
-        centre = rule.measure.fair_at if rule.measure.fair_at is not None else lead.limit or 0.0
-    for slice_ in slices:
-        if new[slice_].y:
-            amount = (new[slice_].x - centre * new[slice_].y) / new_y
-            amount -= (old[slice_].x - centre * old[slice_].y) / old_y if old_y else 0.0
-            yield Contribution(slice_text(slice_), new[slice_].value, amount, new[slice_].y / new_y)
+            if group is None:
+                continue
+            if group in then:
+                base = then[group].value
+            elif measure.parity and not are_due:
+                base = sum(p.x for p in now.values()) / sum(p.y for p in now.values())
+            else:
+                base = part.supply / part.y if measure.fair_at is None else measure.fair_at
+            found.append(Contribution(f"{attribute}={group}", part.value, part.value - base))
+    return found, are_due
 
 
 def _split(

@@ -1,35 +1,47 @@
 """Writes an alert's explanation in plain words."""
 
+from dataclasses import dataclass
+
 from monitor.core.reading import slice_text
 from monitor.rules.alerts import Contribution, Explanation, Finding
 from monitor.rules.rule import Rule
 
-_MARKED = 0.15
+_NEARLY_DUE = 0.95
 _PATTERNS = {
     "slices_only": "All traffic taken together looks fine: pooling hides this.",
     "pooled_only": "Every slice looks fine alone: the gap comes from how traffic is spread.",
 }
 
 
-def narrate(rule: Rule, findings: list[Finding], why: Explanation, field: str | None) -> str:
-    """The explanation's text.
+@dataclass(frozen=True)
+class Details:
+    """What the text needs beyond the explanation's own fields."""
 
-    `field` is the context field whose mix of traffic was allowed for; empty if only the candidates'
-    was.
-    """
-    lead = findings[0]
+    groups: list[Contribution]  # all of them
+    are_due: bool  # whether their values are parts of what they were due
+    standing_out: tuple[Contribution, float] | None  # a slice, with its part of the gap
+    field: str | None  # whose mix of traffic was allowed for; empty if only the candidates' was
+
+
+def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Details) -> str:
+    """The explanation's text."""
+    lead, field = findings[0], details.field
     sentences = [_headline(rule, lead)]
-    if why.groups and rule.measure.per != "group":
-        lowest = min(why.groups, key=lambda each: each.value)
-        name = f"{lead.attribute}={lead.group}" if lead.group else lowest.name
-        value = next((each.value for each in why.groups if each.name == name), None)
-        if value is not None and value < 0.95:
-            sentences.append(f"Worst off is {name}, with {value:.0%} of its due.")
-    sentences += _where(why.slices)
+    if details.groups and rule.measure.per != "group":
+        sentences += _who(rule, lead, details)
+    if details.standing_out:
+        each, part = details.standing_out
+        sentences.append(
+            f"{each.name} makes {part:.0%} of the gap, with {each.traffic:.0%} of the traffic."
+        )
+    elif len(why.slices) > 1:
+        sentences.append("No slice stands out.")
     if why.behaviour is not None and why.mix is not None:
         traffic = f"the mix of traffic by {field}" if field else "the mix of traffic"
         behaviour, mix = (f"{round(part, 3) + 0:+.3f}" for part in (why.behaviour, why.mix))
-        move = "the move" if lead.baseline is not None else f"the move from {why.before:.3f}"
+        move = "the move"
+        if lead.baseline is None and why.before is not None:
+            move += f" from {why.before:.3f} to {why.before + why.behaviour + why.mix:z.3f}"
         sentences.append(f"Of {move}, {behaviour} is the ranker's behaviour and {mix} {traffic}.")
     else:
         sentences.append("There is no earlier, healthy traffic to compare with.")
@@ -40,16 +52,28 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, field: str | 
     return " ".join(sentences)
 
 
-def _where(slices: list[Contribution]) -> list[str]:
-    """Name the slice, if any, that weighs more in the gap than it does in the traffic."""
-    for each in slices:
-        field = each.name.partition("=")[0]
-        total = sum(abs(other.amount) for other in slices if other.name.startswith(f"{field}="))
-        if total and each.traffic and (part := abs(each.amount) / total) > each.traffic + _MARKED:
-            return [
-                f"{each.name} makes {part:.0%} of the gap, with {each.traffic:.0%} of the traffic."
-            ]
-    return ["No slice stands out."] if len(slices) > 1 else []
+def _who(rule: Rule, lead: Finding, details: Details) -> list[str]:
+    """Name the groups that decide a parity or, for another measure, one that is well behind."""
+    named, surest = (f"{lead.attribute}={group}" for group in (lead.group, lead.surest))
+    worst = min(details.groups, key=lambda each: (each.value, each.name != named))
+    best = max(details.groups, key=lambda each: each.value)
+
+    def level(each: Contribution, unit: str = "") -> str:
+        return f"with {each.value:.0%}{unit}" if details.are_due else f"at {each.value:.3g}"
+
+    first = f"Worst off is {worst.name}, {level(worst, ' of its due')}"
+    if not rule.measure.parity:
+        return [f"{first}."] if worst.value < _NEARLY_DUE else []
+    if worst.name != named or best.value == worst.value:  # the finding is from an earlier window
+        return []
+    return [
+        f"{first}, and best off is {best.name}, {level(best)}.",
+        *(
+            f"Allowing for chance, {each.name} is the most surely behind, {level(each)}."
+            for each in details.groups
+            if lead.surest and each.name == surest and each is not best
+        ),
+    ]
 
 
 def _headline(rule: Rule, lead: Finding) -> str:
@@ -60,9 +84,12 @@ def _headline(rule: Rule, lead: Finding) -> str:
     if lead.slice:
         subject += f" in {slice_text(lead.slice)}"
     value = f"{lead.value:.3f} ({lead.low:.3f} to {lead.high:.3f})"
+    if lead.period:
+        value += f" over the {lead.period} to {lead.end}"
     if lead.baseline is not None:
         verb = "fell" if lead.direction == "down" else "rose"
-        return f"{subject} {verb} from {lead.baseline:.3f} to {value}, from about {lead.start}."
+        began = f"The move began at about {lead.start}."
+        return f"{subject} {verb} from {lead.baseline:.3f} to {value}. {began}"
     side = "below" if lead.direction == "down" else "above"
     if lead.limit is not None and (lead.value < lead.limit) != (side == "below"):
         side = "not yet surely clear of"

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from math import ceil, inf
+from typing import Any
 
 from msgspec import Struct, structs
 
 from monitor.core.reading import slice_text
-from monitor.core.times import format_time
+from monitor.core.times import format_duration, format_time
 from monitor.metrics.estimate import Estimate, Estimates, least_over_greatest
 from monitor.rules.alerts import Finding
 from monitor.rules.judge import (
@@ -50,8 +51,8 @@ class ThresholdJudge(Struct, tag=True):
 
     tracks: dict[Cell, ThresholdState] = {}
 
-    def findings(self) -> dict[Cell, Finding]:
-        return {cell: track.finding for cell, track in self.tracks.items() if track.finding}
+    def firing(self) -> list[Cell]:
+        return [cell for cell, track in self.tracks.items() if track.finding]
 
     def baselines(self) -> dict[Cell, float]:
         return {cell: track.baseline for cell, track in self.tracks.items() if track.settled}
@@ -69,11 +70,11 @@ class ThresholdJudge(Struct, tag=True):
     def judge(self, rule: Rule, step: Step) -> Verdict:
         reasons: list[str] = []
         estimates = dict(
-            read_cells(rule, step.window, self.findings(), rule.measure.estimate, reasons)
+            read_cells(rule, step.window, self.firing(), rule.measure.estimate, reasons)
         )
         if rule.bounded:
             for cell, each in read_cells(
-                rule, step.window, self.findings(), rule.bounded.estimate, []
+                rule, step.window, self.firing(), rule.bounded.estimate, []
             ):
                 if cell in estimates:
                     estimates[cell] = replace(estimates[cell], span=each.span)
@@ -96,7 +97,7 @@ class ThresholdJudge(Struct, tag=True):
                 learning |= main
                 reason = FEW_LISTS if estimate.few_lists else None
             else:
-                thin, straddling = _advance(rule, cell, track, estimate, alpha, hold, step.end)
+                thin, straddling = _advance(rule, cell, track, estimate, alpha, hold, step)
                 reason = thin or straddling
                 pending |= track.streak > 0 and not track.finding
                 below, above = _limits(rule, track)
@@ -116,7 +117,7 @@ class ThresholdJudge(Struct, tag=True):
             for c, t in self.tracks.items()
             if t.streak or t.finding or (t.learned and not 0 < t.seen < step.end - FORGET)
         }
-        findings = self.findings()
+        findings = {cell: track.finding for cell, track in self.tracks.items() if track.finding}
         unmeasurable = why_unmeasurable(rule, step.window, measured, findings, reasons)
         # Unlike a thin cell, one that may be past the limit keeps the whole rule from being ok.
         deciding = (undecidable[cell] for cell in findings or undecidable if cell in undecidable)
@@ -146,7 +147,7 @@ def _advance(
     estimate: Estimate,
     alpha: float,
     hold: int,
-    end: int,
+    step: Step,
 ) -> tuple[str | None, str | None]:
     """Move one cell on by a step. If it can't be judged, returns why as one of two reasons: its
     traffic is too thin, or the unknown labels could put it on either side of a limit."""
@@ -155,25 +156,25 @@ def _advance(
     if not estimate.few_lists and not below <= estimate.net <= above:
         low, high = estimate.bounds(alpha)
         past = high < below or low > above
-    common = _without_rare(estimate, track.finding.group if track.finding else None)
+    needed = (track.finding.surest or track.finding.group) if track.finding else None
+    common = _without_rare(estimate, needed)
     thin = None if past else _too_thin(rule, common, above)
     straddling = None if past or thin else _straddle(cell, estimate, below, above)
     reason = thin or straddling
     if track.finding is None:
         track.streak = track.streak + 1 if past else 0
-        track.began = end if track.streak == 1 else track.began
+        track.began = step.end if track.streak == 1 else track.began
         if past and track.streak >= hold:
             track.streak, track.worst = 0, estimate.net
-            track.finding = _finding(rule, cell, track, estimate, alpha)
+            track.finding = _finding(rule, cell, track, estimate, alpha, step)
     elif past:
-        track.streak, track.finding = 0, _finding(rule, cell, track, estimate, alpha)
+        track.streak, track.finding = 0, _finding(rule, cell, track, estimate, alpha, step)
         track.worst = (min if track.finding.direction == "down" else max)(track.worst, estimate.net)
     else:
         clear = common is not None and not reason and _recovered(rule, track, common)
         track.streak = track.streak + 1 if clear else 0
         if not reason:
-            low, high = estimate.interval()
-            track.finding = structs.replace(track.finding, value=estimate.value, low=low, high=high)
+            track.finding = structs.replace(track.finding, **_reading(estimate, needed, step))
         if clear and track.streak >= hold:
             track.streak, track.finding = 0, None
     return thin, straddling
@@ -234,26 +235,38 @@ def _recovered(rule: Rule, track: ThresholdState, estimate: Estimate) -> bool:
 
 
 def _finding(
-    rule: Rule, cell: Cell, track: ThresholdState, estimate: Estimate, alpha: float
+    rule: Rule, cell: Cell, track: ThresholdState, estimate: Estimate, alpha: float, step: Step
 ) -> Finding:
     attribute, slice_, group = cell
     below, above = _limits(rule, track)
     down = estimate.net < below
     limit = below if down else above
     is_change = rule.settings.change is not None
-    low, high = estimate.interval()
     if parts := estimate.parts:
         group = min(parts, key=lambda name: parts[name].bounds(alpha)[1])
     return Finding(
         attribute=attribute,
-        group=group,
         slice=dict(slice_),
-        value=estimate.value,
-        low=low,
-        high=high,
         direction="down" if down else "up",
         size=abs(estimate.net - (track.baseline if is_change else limit)),
         limit=limit,
         baseline=track.baseline if is_change else None,
         start=format_time(track.began) if is_change else None,
+        **_reading(estimate, group, step),
     )
+
+
+def _reading(estimate: Estimate, fired_for: str | None, step: Step) -> dict[str, Any]:
+    """The fields of a finding that come from one window's estimate."""
+    group, (low, high) = fired_for, estimate.interval()
+    if parts := estimate.parts:
+        group = min(parts, key=lambda name: (parts[name].value, name != fired_for))
+    return {
+        "group": group,
+        "surest": None if group == fired_for else fired_for,
+        "value": estimate.value,
+        "low": low,
+        "high": high,
+        "period": format_duration(step.settings.size),
+        "end": format_time(step.end),
+    }

@@ -33,7 +33,7 @@ def findings(log, step, rule):
             (moved.end, finding)
             for watermark in engine.feed(events.batches())
             for moved in engine.advance(watermark)
-            for finding in engine.evaluators["rule"].state.served.findings().values()
+            for finding in engine.evaluators["rule"].state.verdict.findings.values()
         ]
     return found, engine.snapshot().rules[0].state
 

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.making import HALVES, Run, event, share
+import monitor
+from tests.making import HALVES, Run, event, share, shared_data
 
 SHIFT = {"name": "shift", "metric": "exposure_share", "change": 0.04, "baseline": "20m"}
 PARITY = {"name": "parity", "metric": "exposure_parity", "below": 0.8}
@@ -60,3 +61,80 @@ def test_a_measure_without_groups_still_names_them():
     why = Run(rules=[rule], k=1).feed(15, lambda _: event("ba", [1, 1])).alerts[0].explanation
     assert "Worst off is g=a, with 0% of its due" in why.text
     assert why.before is None
+
+
+def test_the_groups_that_decide_a_parity_are_named():
+    # c is due so little that its absence proves nothing; a is surely behind b.
+    shares = {"g": {"reference": {"a": 0.4995, "b": 0.4995, "c": 0.001}}}
+    run = Run(rules=[PARITY], attributes=shares).feed(12, share(0.25), rate=20)
+    (finding,), why = run.alerts[0].findings, run.alerts[0].explanation
+    assert (finding.value, finding.group, finding.surest) == (0, "c", "a")
+    assert "Worst off is g=c, with 0% of its due, and best off is g=b" in why.text
+    assert "g=a is the most surely behind" in why.text
+    assert run.feed(25, share(0.5), rate=20).states == ["firing", "resolved"]
+
+
+def test_a_rate_is_not_called_a_part_of_a_due():
+    def make(rng):
+        made = event("abab")
+        for item, rate in zip(made["items"], (0.1, 0.4, 0.1, 0.4), strict=True):
+            item["click"] = rng.random() < rate
+        return made
+
+    rule = {"name": "clicks", "metric": "click_parity", "below": 0.8}
+    why = Run(rules=[rule]).feed(12, make, rate=100).status().explanation
+    rates = {each.name: each.value for each in why.groups}
+    assert rates == pytest.approx({"g=a": 0.1, "g=b": 0.4}, abs=0.03)
+    assert f"Worst off is g=a, at {rates['g=a']:.3g}, and best off is g=b" in why.text
+    assert "due" not in why.text
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_neither_of_two_identical_arms_is_credited_with_the_gap(seed):
+    """The move is small, so chance alone often gives one arm most of it."""
+    run = Run(seed, rules=[PARITY | {"slice": {}}], slices=["s"], attributes=HALVES)
+    run.feed(25, mixed(0.5, 0.46, 0.46))
+    while not run.alerts:
+        assert run.feed(1, mixed(0.5, 0.41, 0.41)).minute < 70
+    assert "No slice stands out" in run.alerts[0].explanation.text
+
+
+def test_a_slice_that_moves_the_other_way_is_not_credited_with_the_gap():
+    why = explained(SHIFT | {"slice": {}}, mixed(0.1, 0.4, 0.4), mixed(0.1, 0.95, 0.2))
+    assert "s=x makes" not in why.text
+
+
+def test_thinner_slices_do_not_put_the_rankers_move_down_to_traffic():
+    def ranker(bias):
+        def make(rng):
+            ids = rng.sample(range(60), 10)
+            ids.sort(key=lambda n: rng.random() + bias * (n % 2))
+            labels, arm = ["ab"[n % 2] for n in ids], rng.choice("wxyz")
+            return event(labels, [1] * 10, ids, context={"s": arm})
+
+        return make
+
+    rule = {"name": "r", "metric": "amortized_unfairness", "above": 0.02, "slice": {}}
+    run = Run(rules=[rule], slices=["s"]).feed(30, ranker(0), rate=100)
+    while not run.alerts:
+        assert run.feed(1, ranker(0.35), rate=100).minute < 60
+    (finding,), why = run.alerts[0].findings, run.alerts[0].explanation
+    assert why.pattern is None
+    assert why.before + why.behaviour + why.mix == pytest.approx(finding.low)
+    assert "No slice stands out" in why.text
+
+
+def test_the_thompson_log_has_true_explanations():
+    folder = shared_data("open-bandit")
+    settings = {
+        "catalog": {"path": str(folder / "items.csv"), "id": "item_id"},
+        "attributes": ["item_feature_3"],
+        "k": 3,
+        "window": {"size": "1d", "step": "1h"},
+    }
+    alerts = monitor.replay(folder / "thompson.csv.gz", settings).alerts
+    assert alerts[0].findings[0].value == 0
+    assert "with 0% of its due" in alerts[0].explanation.text
+    assert "over the 1d to 2019-11-24T08:00:00Z" in alerts[0].explanation.text
+    assert "over the 1h to 2019-11-25T14:00:00Z" in alerts[1].explanation.text
+    assert all(0 <= f.low <= f.value <= f.high <= 1 for a in alerts for f in a.findings)
