@@ -127,7 +127,7 @@ def plot(curves, fixed, covered):
 
     figure = plt.figure(figsize=(11, 6.6), layout="constrained")
     axes = figure.subplot_mosaic([list(curves), ["coverage"] * 3])
-    titles = ("True NDKL (ideal 0)", "True attention bias ratio (ideal 1)", "NDCG (ideal 1)")
+    titles = ("True NDKL (ideal 0)", "True exposure parity (ideal 1)", "NDCG (ideal 1)")
     for (name, (plain, values)), title in zip(curves.items(), titles, strict=True):
         axis = axes[name]
         axis.plot(100 * ACCURACIES, values, "o-", color="navy", label="aimed at the labels' mix")
@@ -142,7 +142,7 @@ def plot(curves, fixed, covered):
         heights = [100 * each[at][0] for each in covered.values()]
         bars = axis.bar(places + 0.3 * at - 0.15, heights, 0.3, color=colour, label=label)
         axis.bar_label(bars, fmt="%.1f", fontsize=9)
-    axis.axhline(100 * LEAST_COVERAGE, linestyle=":", color="crimson", label="target, 93%")
+    axis.axhline(100 * LEAST_COVERAGE, linestyle=":", color="crimson", label="93%")
     axis.set_xticks(places, covered)
     axis.set(
         title="95% intervals that hold the true exposure share at 80% accuracy, %", ylim=(0, 110)

@@ -39,7 +39,6 @@ def compare(
 
 
 def _print(result: "Comparison") -> None:
-    from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
     from monitor.metrics.registry import MEASURES
     from monitor.metrics.skew import SKEW
 
@@ -59,5 +58,8 @@ def _print(result: "Comparison") -> None:
             rows.add_row(plain(d.metric), plain(d.group or ""), a, b, gap, "*" * d.clear)
         out.print(rows)
     out.print("\n* more than chance explains. Of 20 rows with no real difference, 1 may be marked.")
-    if any(each.metric == AMORTIZED_UNFAIRNESS.name for each in shown):
-        out.print(f"{AMORTIZED_UNFAIRNESS.name} is less what chance alone would give on each side.")
+    if sampled := dict.fromkeys(each.metric for each in shown if each.sampled):
+        out.print(
+            "These depend on the amount of traffic, so B - A is taken on samples of about "
+            f"{min(result.lists):,} lists each: {', '.join(sampled)}."
+        )

@@ -47,5 +47,5 @@ AMORTIZED_UNFAIRNESS = Measure(
     needs_scores=True,
     by_item=True,
     explained_by=TREATMENT_PARITY,
-    full_windows=True,
+    size_dependent=True,
 )

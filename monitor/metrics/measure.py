@@ -43,7 +43,9 @@ class Measure:
 
     # How rules, rerankers and reports treat it.
     target: Target | None = None  # what a reranker should aim at to repair it
-    full_windows: bool = False  # rules wait until a whole window has been seen
+    # Its value depends on the amount of traffic. So rules wait until a whole window has been seen,
+    # and `compare` takes samples of equal size.
+    size_dependent: bool = False
     follows_supply: bool = False  # it moves with the group's share of the candidates
     explained_by: "Measure | None" = None  # a measure by group, where this one has no groups
     background: bool = False  # it describes the traffic and not the ranker, so summaries omit it

@@ -1,6 +1,7 @@
 """Every measure. An entry here gives a new one its readings, rules, series and generic tests."""
 
 from monitor.metrics import amortized, candidates, exposure, ndcg, ndkl, skew, treatment, unknown
+from monitor.metrics.attention_bias import ATTENTION_BIAS_RATIO
 from monitor.metrics.calibration import GENRE_MISCALIBRATION
 from monitor.metrics.feedback import clicks, errors, position_bias, ratings
 from monitor.metrics.labels import bounds, changes, corrected
@@ -22,6 +23,7 @@ CORE = (
     exposure.EXPOSURE_PARITY,
     skew.DEMOGRAPHIC_PARITY,
     treatment.TREATMENT_PARITY,
+    ATTENTION_BIAS_RATIO,
     ndkl.NDKL,
     unknown.UNKNOWN_SHARE,
     exposure.EXPOSURE_SHARE,

@@ -1,6 +1,7 @@
 """Compares two logs, or two slices of one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from monitor.config.settings import Settings
@@ -10,12 +11,17 @@ from monitor.core.reading import slice_text
 from monitor.engine.engine import Engine
 from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import LISTS
+from monitor.metrics.view import View
 from monitor.offline.differences import Difference, Side, differences
-from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet
+from monitor.offline.equal_samples import sampled_values, values
+from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet, tracked_batches
 from monitor.rules.rule import configured_rules
 from monitor.sources.labels.catalog import read_catalog
+from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
+
+_Part = tuple[Log, View, Context]  # a log, its sums, and the slice to compare
 
 
 @dataclass
@@ -47,20 +53,35 @@ def compare(
     configured_rules(Labeller(settings, catalog))  # refuses rules that could never work
     settings = settings.for_measuring().model_copy(update={"slices": fields})
     engine = Engine(settings, catalog)
-    views, rejected = [], 0
-    for selection in logs:
-        with read_logs(selection, settings, progress) as log:
-            batches = checked_batches(log, engine.labeller.catalog, progress)
-            views.append(LogTotal(engine, batches).view())
-        rejected += log.rejected.total()
-    sides: list[Side] = [(view, slice_) for view in views for slice_ in contexts or [()]]
-    for view, slice_ in sides:
-        if slice_ not in view.slices:
-            found = ", ".join(map(slice_text, view.slices[1:]))
-            raise InputError(f"--slice: no list has {slice_text(slice_)}. The log has {found}.")
+    with ExitStack() as stack:
+        opened = [stack.enter_context(read_logs(each, settings, progress)) for each in logs]
+        parts: list[_Part] = []
+        for log in opened:
+            view = LogTotal(engine, checked_batches(log, engine.labeller.catalog, progress)).view()
+            parts += [(log, view, slice_) for slice_ in contexts or [()]]
+        for _, view, slice_ in parts:
+            if slice_ not in view.slices:
+                found = ", ".join(map(slice_text, view.slices[1:]))
+                raise InputError(f"--slice: no list has {slice_text(slice_)}. The log has {found}.")
+        a, b = _sides(engine, parts, progress)
     return Comparison(
         [each.name for each in logs] if len(logs) == 2 else list(map(slice_text, contexts)),
-        [view.sums(slice_, None).count(LISTS) for view, slice_ in sides],
-        rejected,
-        list(differences(sides[0], sides[1], engine.measures)),
+        [side.view.sums(side.slice, None).count(LISTS) for side in (a, b)],
+        sum(log.rejected.total() for log in opened),
+        list(differences(a, b, engine.measures)),
     )
+
+
+def _sides(engine: Engine, parts: list[_Part], progress: Progress) -> Iterator[Side]:
+    """Each side with a sample as large as the smaller one. That takes another pass over the log."""
+    defined = set.intersection(
+        *({key[0] for key in values(view, s, engine.measures)} for _, view, s in parts)
+    )
+    measures = [each for each in engine.measures if each.size_dependent and each.name in defined]
+    sizes = [view.sums(slice_, None).count(LISTS) for _, view, slice_ in parts]
+    for (log, view, slice_), size in zip(parts, sizes, strict=True):
+        sample = {}
+        if measures:
+            batches = tracked_batches(log, "Sampling", progress)
+            sample = sampled_values(engine, batches, slice_, min(sizes) / size, measures)
+        yield Side(view, slice_, sample, size > min(sizes))

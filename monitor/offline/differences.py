@@ -1,17 +1,30 @@
 """The differences in each measure between two sets of lists, with intervals."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from math import hypot
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.core.batch import Context
-from monitor.metrics.estimate import Estimate, Estimates
+from monitor.metrics.estimate import Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
+from monitor.offline.equal_samples import FOLDS, Key
 
-Side = tuple[View, Context]
+Gap = tuple[float, float, float]  # a difference, and the ends of its 95% interval
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two sets of lists."""
+
+    view: View
+    slice: Context
+    sample: Mapping[Key, tuple[float, float]]  # size-dependent values, with their standard errors
+    is_thinned: bool  # whether that sample leaves lists out
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -26,44 +39,59 @@ class Difference(Struct, frozen=True, kw_only=True):
     low: float | None = None
     high: float | None = None
     clear: bool = False  # the 95% interval leaves out 0, and neither side is a low sample
+    sampled: bool = False  # the difference is that of samples of equal size, so it isn't b less a
 
 
 def differences(a: Side, b: Side, measures: Iterable[Measure]) -> Iterator[Difference]:
     """Each measure's difference between two sides, unless it is undefined on both."""
     for measure in measures:
-        for attribute in dict.fromkeys(
-            n for view, _ in (a, b) for n in view.attributes_for(measure)
-        ):
-            groups = {g for view, slice_ in (a, b) for g in view.sums(slice_, attribute).groups}
+        for attribute in dict.fromkeys(n for s in (a, b) for n in s.view.attributes_for(measure)):
+            groups = {g for side in (a, b) for g in side.view.sums(side.slice, attribute).groups}
             left, right = (_estimates(measure, side, attribute, groups) for side in (a, b))
             for group in sorted({*left, *right}, key=str):
-                yield _difference(measure, attribute, group, left.get(group), right.get(group))
+                first, second = left.get(group), right.get(group)
+                row = Difference(
+                    metric=measure.name,
+                    attribute=attribute,
+                    group=group,
+                    a=first.value if first else None,
+                    b=second.value if second else None,
+                )
+                if first and second:
+                    key = (measure.name, attribute, group)
+                    gap = _sampled_gap(a, b, key) if measure.size_dependent else _gap(first, second)
+                    if gap:
+                        row = _with_gap(row, gap, first.thin or second.thin)
+                        thinned = measure.size_dependent and (a.is_thinned or b.is_thinned)
+                        row = replace(row, sampled=thinned)
+                yield row
 
 
 def _estimates(measure: Measure, side: Side, attribute: str | None, groups: set[str]) -> Estimates:
-    view, slice_ = side
     try:
         return measure.estimate(
-            view.sums(slice_, attribute, groups if measure.per == "group" else ())
+            side.view.sums(side.slice, attribute, groups if measure.per == "group" else ())
         )
     except Undefined:
         return {}
 
 
-def _difference(
-    measure: Measure,
-    attribute: str | None,
-    group: str | None,
-    a: Estimate | None,
-    b: Estimate | None,
-) -> Difference:
-    """The interval combines the two sides' margins (Zou and Donner 2008). Net values are compared,
-    or the thinner side would seem the less fair."""
-    known = {"metric": measure.name, "attribute": attribute, "group": group}
-    if a is None or b is None:
-        return Difference(**known, a=a and a.net, b=b and b.net)  # type: ignore[arg-type]
-    (a_low, a_high), (b_low, b_high), gap = a.bounds(0.05), b.bounds(0.05), b.net - a.net
-    low = gap - hypot(b.net - b_low, a_high - a.net)
-    high = gap + hypot(b_high - b.net, a.net - a_low)
-    clear = (low > 1e-9 or high < -1e-9) and not (a.thin or b.thin)
-    return Difference(**known, a=a.net, b=b.net, difference=gap, low=low, high=high, clear=clear)  # type: ignore[arg-type]
+def _gap(a: Estimate, b: Estimate) -> Gap:
+    """The interval combines the two sides' margins (Zou and Donner 2008)."""
+    (a_low, a_high), (b_low, b_high), gap = a.bounds(0.05), b.bounds(0.05), b.value - a.value
+    low = gap - hypot(b.value - b_low, a_high - a.value)
+    return gap, low, gap + hypot(b_high - b.value, a.value - a_low)
+
+
+def _sampled_gap(a: Side, b: Side, key: Key) -> Gap | None:
+    if key not in a.sample or key not in b.sample:
+        return None
+    (first, first_error), (second, second_error) = a.sample[key], b.sample[key]
+    gap, margin = second - first, quantiles(0.05, FOLDS - 1)[1] * hypot(first_error, second_error)
+    return gap, gap - margin, gap + margin
+
+
+def _with_gap(row: Difference, gap: Gap, thin: bool) -> Difference:
+    difference, low, high = gap
+    clear = (low > 1e-9 or high < -1e-9) and not thin
+    return replace(row, difference=difference, low=low, high=high, clear=clear)

@@ -84,7 +84,7 @@ def replay_log(
                     what_if.follow(closed)
     rejected = log.rejected.total()
     readings = overall.view().readings(engine.measures)
-    weights = attention_weights(readings)
+    weights = attention_weights(engine.measures, readings)
     return Replay(
         {"accepted": log.accepted, "rejected": rejected, "duplicate": log.duplicate, "late": 0}
         | ({"ignored": log.ignored} if log.ignored else {}),

@@ -48,7 +48,7 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
         # Traffic gets the credit for as much as any one way of slicing it can account for.
         splits = {f: _split(rule, group, slices, now, then) for f, slices in fields.items()}
         whole = _split(rule, group, [scope], now, then)
-        if measure.full_windows:  # its slices' values don't add up to its own
+        if measure.size_dependent:  # its slices' values don't add up to its own
             splits = {f: (sum(whole) - mix, mix) for f, (_, mix) in splits.items()}
         splits = {"": whole, **splits}
         cause = min(splits, key=lambda field: round(abs(splits[field][0]), 6))
@@ -58,7 +58,7 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
     # Pooling isn't the cause where the ranker made most of the move. And a measure that depends on
     # the amount of traffic looks better in slices only because they are thinner.
     if pattern == "pooled_only" and (
-        measure.full_windows or abs(why.behaviour or 0) > abs(why.mix or 0)
+        measure.size_dependent or abs(why.behaviour or 0) > abs(why.mix or 0)
     ):
         pattern = None
     why = replace(why, pattern=pattern)

@@ -82,7 +82,9 @@ class ThresholdJudge(Struct, tag=True):
         pending = learning = False
         undecidable: dict[Cell, str] = {}  # the unknown labels could put these past a limit
         remark = None
-        waiting = not step.full and (rule.measure.full_windows or rule.settings.change is not None)
+        waiting = not step.full and (
+            rule.measure.size_dependent or rule.settings.change is not None
+        )
         alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS) / max(1, len(estimates))
         hold = ceil(rule.settings.hold / step.settings.step)
         for cell, estimate in estimates.items():

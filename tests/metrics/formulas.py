@@ -22,7 +22,7 @@ def parity(ratios):
 
 def measures(events, k, model, reference):
     """Values by measure and group."""
-    e, e_due, c, c_due, u, a, listed, debt = (Counter() for _ in range(8))
+    e, e_due, c, c_due, u, a, listed, debt, places = (Counter() for _ in range(9))
     ndkls, ndcgs, everything = [], [], 0
     for event in events:
         items = event["items"]
@@ -38,6 +38,7 @@ def measures(events, k, model, reference):
         for j, groups in enumerate(member):
             for g, p in groups.items():
                 e[g] += w[j] * p
+                places[g] += p * (j < top)
                 e_due.update({h: q * w[j] * p for h, q in due.items()})
                 if j < top and (reference or top < len(items)):
                     c[g] += p
@@ -73,6 +74,7 @@ def measures(events, k, model, reference):
         "exposure_parity": parity(ratio),
         "skew": skew,
         "demographic_parity": parity(skew),
+        "attention_bias_ratio": parity({g: e[g] / places[g] for g in groups}),
         "ndkl": {None: sum(ndkls) / len(ndkls)},
         "amortized_unfairness": {None: sum(map(abs, debt.values())) / (2 * len(ndcgs))},
         "treatment_parity": parity({g: a[g] / u[g] for g in groups if u[g]}),

@@ -72,10 +72,15 @@ def _scored_clicks(labelled: Labelled) -> Floats:
     return labelled.by_group(lists.clicks * (lists.scored.repeat(lists.lengths) | apart))
 
 
-_SCORED_CLICKS = GroupSum("clicks with relevance", _scored_clicks, feedback=True)
-_RELEVANCE = GroupSum("clickable relevance", lambda each: each.by_group(each.lists.relevance))
+def _due_clicks(labelled: Labelled) -> Floats:
+    """Relevance times the list's attention: in proportion to the clicks of a uniform shuffle."""
+    return labelled.by_group(labelled.lists.relevance) * labelled.lists.list_attention[:, None]
+
+
+_SCORED_CLICKS = GroupSum("observed impact", _scored_clicks, feedback=True)
+_RELEVANCE = GroupSum("observed impact relevance", _due_clicks)
 _LISTS = GroupSum(
-    "clickable scored lists", lambda each: touching(each.candidates) * each.lists.scored[:, None]
+    "observed impact lists", lambda each: touching(each.candidates) * each.lists.scored[:, None]
 )
 
 

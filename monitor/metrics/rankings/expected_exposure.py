@@ -79,5 +79,5 @@ EXPECTED_EXPOSURE_LOSS = Measure(
     fair_at=0,
     most=None,
     needs_scores=True,
-    full_windows=True,
+    size_dependent=True,
 )

@@ -3,13 +3,13 @@ import random
 import pytest
 from pydantic import ValidationError
 
+import monitor
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
 from monitor.formats.live import LiveDecoder
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.labels.labeller import Labeller
-from monitor.metrics.feedback.position_bias import attention_weights
 from monitor.metrics.registry import CORE
 from monitor.metrics.view import View
 from tests.making import T0, Readings, Run, encoded, event, measure, total
@@ -49,7 +49,8 @@ def test_feedback_sent_apart_reads_the_same_and_is_never_exposure():
             if entry["click"] or entry["rating"] is not None:
                 apart.append({"time": each["time"], "user": each["user"], "feedback": [entry]})
         apart.append(each)
-    names = set(feedback.OPTIONS) - {"observed_impact_parity"}  # its lists may lack relevance
+    # These two need to know a click's list: whether it has relevance, and how long it is.
+    names = set(feedback.OPTIONS) - {"observed_impact_parity", "position_bias"}
     got, core = live(apart, **ALL), {each.name for each in CORE}
     assert values(got, names) == pytest.approx(values(measure(events, **ALL), names))
     assert values(got, core) == values(measure(events, k=5), core)
@@ -111,7 +112,8 @@ def test_the_position_curve_finds_the_true_attention():
     assert all(
         r.low <= w <= r.high and "confounded" in r.note for r, w in zip(curve, truth, strict=True)
     )
-    weights = attention_weights(got.all)
+    randomised = {"measures": {"position_bias": {"randomised": True}}, "k": 12}
+    weights = monitor.replay(lists, randomised).attention["weights"]
     assert weights == pytest.approx(truth, abs=0.04)
     Settings(attention={"model": "custom", "weights": weights})
 

@@ -68,6 +68,8 @@ def formulas(events, k, model, reference):
             lists.append({"user": user, "ndcg": _dcg(scores[:depth]) / best})
         for j, item in enumerate(items, 1):
             found = {"user": user, "item": _mix(item["groups"]["g"], reference), "at": {str(j): 1}}
+            found["first"] = bool(items[0]["click"])
+            found["attention"] = sum(map(weight, range(1, min(depth, len(items)) + 1)))
             found |= {"top": j <= depth, "click": j <= depth and bool(item["click"])}
             rows.append(
                 item | found | {"w": weight(j), "r": item["score"] / total if total else None}
@@ -85,7 +87,8 @@ def formulas(events, k, model, reference):
         for item in {row["id"] for row in rated}
     ]
     predicted = _rate(rated, "user", lambda row: row["score"]).values()
-    curve, ndcg = _rate(top, "at", click), _rate(lists, "user", lambda row: row["ndcg"])
+    curve = _rate(top, "at", click, lambda row: row["first"])
+    ndcg = _rate(lists, "user", lambda row: row["ndcg"])
     relevant = [row for row in rows if row["r"] is not None]
     delivery = _rate(
         top,
@@ -96,8 +99,10 @@ def formulas(events, k, model, reference):
     return {
         "click_rate": _rate(top, "item", click),
         "click_parity": _parity(_rate(top, "item", click)),
-        "observed_impact_parity": _parity(_rate(relevant, "item", click, lambda row: row["r"])),
-        "position_bias": {at: rate / curve["1"] for at, rate in curve.items()},
+        "observed_impact_parity": _parity(
+            _rate(relevant, "item", click, lambda row: row["r"] * row["attention"])
+        ),
+        "position_bias": curve,
         "false_negative_rate": _rate(clicked, "item", lambda row: row["score"] < 0.5),
         "false_positive_rate": _rate(passed, "item", lambda row: row["score"] >= 0.3),
         "opportunity_parity": _parity(_rate(clicked, "item", lambda row: row["score"] >= 0.5)),

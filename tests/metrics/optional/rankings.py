@@ -95,7 +95,7 @@ def _judge_top(found, prefixes, due, telling):
 
 def formulas(events, k, model, reference):
     found = defaultdict(lambda: defaultdict(list))
-    chosen, eligible, impact, merit, got = (Counter() for _ in range(5))
+    chosen, eligible, impact, merit, got, by_chance = (Counter() for _ in range(6))
     gaps, shown, scored = defaultdict(list), set(), 0
     for event in events:
         items = event["items"]
@@ -116,6 +116,7 @@ def formulas(events, k, model, reference):
             _judge_top(found, above, due, reference or top < len(items))
         if top < len(items):
             eligible.update(sizes)
+            by_chance.update({g: size * top / len(items) for g, size in sizes.items()})
             chosen.update(above[-1] if above else {})
         scores = [item["score"] for item in items]
         if None in scores or min(scores) < 0 or not sum(scores):
@@ -126,9 +127,9 @@ def formulas(events, k, model, reference):
             target = mean(w[at] for at, other in enumerate(ideal) if other == score)
             gaps[items[j]["id"]].append((w[j] - target) / w[0])
             for g, p in members[j].items():
-                merit[g] += p * score / sum(scores)
+                merit[g] += p * score / sum(scores) / len(items)
                 impact[g] += p * score / sum(scores) * w[j] / sum(w)
-    rates = [chosen[g] / eligible[g] for g in eligible]
+    rates = [(chosen[g] - by_chance[g]) / eligible[g] for g in eligible]
     differences = sum(abs(a - b) for a in got.values() for b in got.values())
     loss = sum(len(each) * mean(each) ** 2 for each in gaps.values()) / scored
     groups = reference or eligible
