@@ -55,11 +55,13 @@ def _print(result: "Comparison") -> None:
         for d in (each for each in shown if each.attribute == attribute):
             a, b = ("undefined" if value is None else f"{value:.3f}" for value in (d.a, d.b))
             gap = "" if d.low is None else f"{d.difference:+z.3f} ({d.low:+z.3f} to {d.high:+z.3f})"
+            if d.low is None and None not in (d.a, d.b):
+                gap = "too few visitors to tell"
             rows.add_row(plain(d.metric), plain(d.group or ""), a, b, gap, "*" * d.clear)
         out.print(rows)
     out.print("\n* more than chance explains. Of 20 rows with no real difference, 1 may be marked.")
     if sampled := dict.fromkeys(each.metric for each in shown if each.sampled):
         out.print(
-            "These depend on the amount of traffic, so B - A is taken on samples of about "
-            f"{min(result.lists):,} lists each: {', '.join(sampled)}."
+            "These depend on the amount of traffic, so B - A is taken after sampling the larger "
+            f"side down to the smaller: {', '.join(sampled)}."
         )

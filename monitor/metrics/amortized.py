@@ -47,5 +47,5 @@ AMORTIZED_UNFAIRNESS = Measure(
     needs_scores=True,
     by_item=True,
     explained_by=TREATMENT_PARITY,
-    size_dependent=True,
+    size=SCORED_LISTS.term,
 )

@@ -6,11 +6,15 @@ from typing import Any, Literal
 
 from monitor.config.section import Section
 from monitor.config.settings import Settings
+from monitor.core.arrays import Bools, Floats
+from monitor.core.lists import Lists
 from monitor.labels.labeller import Labeller, Owner
 from monitor.metrics.estimate import Estimates, Ratio, estimate_ratio, least_over_greatest
 from monitor.metrics.sums import Sums
 from monitor.metrics.targets import Target
 from monitor.windows.sums import AnySum, GroupSum, ItemSum, Sum
+
+Size = Callable[[Lists], Floats | Bools]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +47,9 @@ class Measure:
 
     # How rules, rerankers and reports treat it.
     target: Target | None = None  # what a reranker should aim at to repair it
-    # Its value depends on the amount of traffic. So rules wait until a whole window has been seen,
-    # and `compare` takes samples of equal size.
-    size_dependent: bool = False
+    # If its value depends on the amount of data, how much each list adds. Rules then wait until a
+    # whole window has been seen, and `compare` takes samples of equal size.
+    size: Size | None = None
     follows_supply: bool = False  # it moves with the group's share of the candidates
     explained_by: "Measure | None" = None  # a measure by group, where this one has no groups
     background: bool = False  # it describes the traffic and not the ranker, so summaries omit it
@@ -60,6 +64,10 @@ class Measure:
     @property
     def title(self) -> str:
         return self.label or self.name.replace("_", " ").capitalize()
+
+    @property
+    def size_dependent(self) -> bool:
+        return self.size is not None
 
     @property
     def observed(self) -> bool:

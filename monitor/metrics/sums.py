@@ -158,6 +158,7 @@ class Sums:
         return self.count(LISTS) - self.count(SCORED_LISTS)
 
 
+NOT_TALLIED = "no list has been tallied for it yet, as the stored ones lack its sums"
 SKIP_CAUSE = (
     "has a missing or negative score, or scores that sum to 0; "
     "if the scores are logits, set relevance.transform"

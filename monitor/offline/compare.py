@@ -1,8 +1,9 @@
 """Compares two logs, or two slices of one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from monitor.config.settings import Settings
 from monitor.core.batch import Context
@@ -13,7 +14,7 @@ from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import LISTS
 from monitor.metrics.view import View
 from monitor.offline.differences import Difference, Side, differences
-from monitor.offline.equal_samples import sampled_values, values
+from monitor.offline.equal_samples import Sampler
 from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet, tracked_batches
 from monitor.rules.rule import configured_rules
 from monitor.sources.labels.catalog import read_catalog
@@ -21,7 +22,7 @@ from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 
-_Part = tuple[Log, View, Context]  # a log, its sums, and the slice to compare
+_Part = tuple[Log, View, Context, Sampler]  # one side: a log, its sums, and the slice to compare
 
 
 @dataclass
@@ -57,31 +58,25 @@ def compare(
         opened = [stack.enter_context(read_logs(each, settings, progress)) for each in logs]
         parts: list[_Part] = []
         for log in opened:
-            view = LogTotal(engine, checked_batches(log, engine.labeller.catalog, progress)).view()
-            parts += [(log, view, slice_) for slice_ in contexts or [()]]
-        for _, view, slice_ in parts:
+            total, samplers = LogTotal(engine), {s: Sampler(engine, s) for s in contexts or [()]}
+            for batch in checked_batches(log, engine.labeller.catalog, progress):
+                total.add(batch)
+                for sampler in samplers.values():
+                    sampler.count(batch)
+            parts += [(log, total.view(), s, samplers[s]) for s in contexts or [()]]
+        for _, view, slice_, _ in parts:
             if slice_ not in view.slices:
                 found = ", ".join(map(slice_text, view.slices[1:]))
                 raise InputError(f"--slice: no list has {slice_text(slice_)}. The log has {found}.")
-        a, b = _sides(engine, parts, progress)
+        a, b = (
+            Side(
+                view, slice_, own.sample(other, partial(tracked_batches, log, "Sampling", progress))
+            )
+            for (log, view, slice_, own), (*_, other) in zip(parts, parts[::-1], strict=True)
+        )
     return Comparison(
         [each.name for each in logs] if len(logs) == 2 else list(map(slice_text, contexts)),
         [side.view.sums(side.slice, None).count(LISTS) for side in (a, b)],
         sum(log.rejected.total() for log in opened),
         list(differences(a, b, engine.measures)),
     )
-
-
-def _sides(engine: Engine, parts: list[_Part], progress: Progress) -> Iterator[Side]:
-    """Each side with a sample as large as the smaller one. That takes another pass over the log."""
-    defined = set.intersection(
-        *({key[0] for key in values(view, s, engine.measures)} for _, view, s in parts)
-    )
-    measures = [each for each in engine.measures if each.size_dependent and each.name in defined]
-    sizes = [view.sums(slice_, None).count(LISTS) for _, view, slice_ in parts]
-    for (log, view, slice_), size in zip(parts, sizes, strict=True):
-        sample = {}
-        if measures:
-            batches = tracked_batches(log, "Sampling", progress)
-            sample = sampled_values(engine, batches, slice_, min(sizes) / size, measures)
-        yield Side(view, slice_, sample, size > min(sizes))

@@ -12,7 +12,7 @@ from monitor.metrics.estimate import Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
-from monitor.offline.equal_samples import FOLDS, Key
+from monitor.offline.equal_samples import FOLDS, Key, Sampled
 
 Gap = tuple[float, float, float]  # a difference, and the ends of its 95% interval
 
@@ -23,8 +23,7 @@ class Side:
 
     view: View
     slice: Context
-    sample: Mapping[Key, tuple[float, float]]  # size-dependent values, with their standard errors
-    is_thinned: bool  # whether that sample leaves lists out
+    sample: Mapping[Key, Sampled]  # the size-dependent values, on a sample like the other side
 
 
 class Difference(Struct, frozen=True, kw_only=True):
@@ -58,12 +57,7 @@ def differences(a: Side, b: Side, measures: Iterable[Measure]) -> Iterator[Diffe
                     b=second.value if second else None,
                 )
                 if first and second:
-                    key = (measure.name, attribute, group)
-                    gap = _sampled_gap(a, b, key) if measure.size_dependent else _gap(first, second)
-                    if gap:
-                        row = _with_gap(row, gap, first.thin or second.thin)
-                        thinned = measure.size_dependent and (a.is_thinned or b.is_thinned)
-                        row = replace(row, sampled=thinned)
+                    row = _compared(row, measure, (a, b), first, second)
                 yield row
 
 
@@ -83,15 +77,18 @@ def _gap(a: Estimate, b: Estimate) -> Gap:
     return gap, low, gap + hypot(b_high - b.value, a.value - a_low)
 
 
-def _sampled_gap(a: Side, b: Side, key: Key) -> Gap | None:
-    if key not in a.sample or key not in b.sample:
-        return None
-    (first, first_error), (second, second_error) = a.sample[key], b.sample[key]
-    gap, margin = second - first, quantiles(0.05, FOLDS - 1)[1] * hypot(first_error, second_error)
-    return gap, gap - margin, gap + margin
-
-
-def _with_gap(row: Difference, gap: Gap, thin: bool) -> Difference:
-    difference, low, high = gap
-    clear = (low > 1e-9 or high < -1e-9) and not thin
-    return replace(row, difference=difference, low=low, high=high, clear=clear)
+def _compared(
+    row: Difference, measure: Measure, sides: tuple[Side, Side], a: Estimate, b: Estimate
+) -> Difference:
+    if measure.size_dependent:
+        first, second = (s.sample.get((row.metric, row.attribute, row.group)) for s in sides)
+        if not (first and second):  # too few visitors to fill the folds
+            return row
+        gap = second.value - first.value
+        margin = quantiles(0.05, FOLDS - 1)[1] * hypot(first.std_error, second.std_error)
+        low, high = gap - margin, gap + margin
+        row = replace(row, sampled=first.is_partial or second.is_partial)
+    else:
+        gap, low, high = _gap(a, b)
+    clear = (low > 1e-9 or high < -1e-9) and not (a.thin or b.thin)
+    return replace(row, difference=gap, low=low, high=high, clear=clear)

@@ -10,15 +10,13 @@ from monitor.core.batch import Context
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Contribution, Explanation, Finding
-from monitor.rules.profile import Part, Profile, parts, take_profile
+from monitor.rules.move import split_move
+from monitor.rules.profile import Grid, Part, Profile, parts, take_profile, value_of
 from monitor.rules.rule import Rule
 from monitor.rules.sentences import Details, narrate
 from monitor.rules.slice_gaps import FieldGaps
 
 _SHOWN = 5  # contributions of each kind
-_EMPTY = Part(0.0, 0.0, 0.0)
-
-Grid = dict[Context, dict[str | None, Part]]  # one attribute's parts, by slice and group
 
 
 def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -> Explanation:
@@ -31,47 +29,34 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
     fields: dict[str, list[Context]] = {}
     for slice_ in sorted({*now, *then} - {()}) if not scope else ():
         fields.setdefault(slice_[0][0], []).append(slice_)
-    centre = measure.fair_at if measure.fair_at is not None else lead.limit or 0.0
-    gaps = [
-        FieldGaps(_of_group(now, group, slices), _of_group(then, group, slices), centre)
-        for slices in fields.values()
-    ]
     groups, are_due = _groups(rule, lead, view, now.get(scope, {}), then.get(scope, {}))
+    move = split_move(rule, lead, group, fields, now, then)
+    centre = measure.fair_at if measure.fair_at is not None else lead.limit or 0.0
+    relative = measure.parity and not are_due
+    gaps = [FieldGaps.of(now, then, group, slices, centre, relative) for slices in fields.values()]
+    pattern = _pattern(rule, findings, group, fields.values(), now, then)
+    # Pooling isn't the cause where the ranker made most of the move. And a measure that depends on
+    # the amount of traffic looks better in slices only because they are thinner.
+    rankers = move is not None and abs(move.behaviour or 0) > abs(move.mix or 0)
     why = Explanation(
         text="",
         groups=_largest(groups),
         slices=_largest(each for field in gaps for each in field.contributions().values()),
+        before=move.before if move else None,
+        behaviour=move.behaviour if move else None,
+        mix=move.mix if move else None,
+        pattern=None
+        if pattern == "pooled_only" and (measure.size_dependent or rankers)
+        else pattern,
     )
-    cause = None
-    before = _value(rule, group, then.get(scope, {}))
-    if before is not None and _value(rule, group, now.get(scope, {})) is not None:
-        # Traffic gets the credit for as much as any one way of slicing it can account for.
-        splits = {f: _split(rule, group, slices, now, then) for f, slices in fields.items()}
-        whole = _split(rule, group, [scope], now, then)
-        if measure.size_dependent:  # its slices' values don't add up to its own
-            splits = {f: (sum(whole) - mix, mix) for f, (_, mix) in splits.items()}
-        splits = {"": whole, **splits}
-        cause = min(splits, key=lambda field: round(abs(splits[field][0]), 6))
-        behaviour, mix = splits[cause]
-        why = replace(why, before=before, behaviour=behaviour, mix=mix)
-    pattern = _pattern(rule, findings, group, fields.values(), now, then)
-    # Pooling isn't the cause where the ranker made most of the move. And a measure that depends on
-    # the amount of traffic looks better in slices only because they are thinner.
-    if pattern == "pooled_only" and (
-        measure.size_dependent or abs(why.behaviour or 0) > abs(why.mix or 0)
-    ):
-        pattern = None
-    why = replace(why, pattern=pattern)
     also = [group] if group else []
     sums = {s: view.sums(s, lead.attribute, also) for field in gaps for s in field.now}
     marked = [each for field in gaps for each in field.standing_out(measure, group, sums)]
+    if move and move.mix is None:  # the slices don't account for the move
+        marked = []
     standing_out = max(marked, key=lambda each: abs(each[0].amount), default=None)
-    details = Details(groups, are_due, standing_out, cause)
+    details = Details(groups, are_due, standing_out, move.field if move else None)
     return replace(why, text=narrate(rule, findings, why, details))
-
-
-def _of_group(grid: Grid, group: str | None, slices: list[Context]) -> dict[Context, Part]:
-    return {s: grid[s][group] for s in slices if group in grid.get(s, {})}
 
 
 def _grid(profile: Profile, lead: Finding) -> Grid:
@@ -80,13 +65,6 @@ def _grid(profile: Profile, lead: Finding) -> Grid:
         if attribute == lead.attribute:
             grid.setdefault(slice_, {})[group] = part
     return grid
-
-
-def _value(rule: Rule, group: str | None, groups: dict[str | None, Part]) -> float | None:
-    if not rule.measure.parity:
-        return groups[group].value if group in groups else None
-    values = [part.value for part in groups.values()]
-    return min(values) / max(values) if len(values) > 1 and max(values) else None
 
 
 def _largest(contributions: Iterable[Contribution]) -> list[Contribution]:
@@ -123,28 +101,6 @@ def _groups(
     return found, are_due
 
 
-def _split(
-    rule: Rule, group: str | None, slices: list[Context], now: Grid, then: Grid
-) -> tuple[float, float]:
-    """Split the move into the ranker's behaviour and the mix of traffic. Each is swapped in alone,
-    and the two orders of swapping are averaged.
-    """
-
-    def blend(traffic: Grid, ranker: Grid) -> float:
-        totals: dict[str | None, Part] = {}
-        for slice_ in slices:
-            for name, part in traffic.get(slice_, {}).items():
-                acting = ranker.get(slice_, {}).get(name, _EMPTY)
-                x = part.supply * acting.x / acting.supply if acting.supply else part.x
-                held = totals.get(name, _EMPTY)
-                totals[name] = Part(held.x + x, held.y + part.y, 0.0)
-        return _value(rule, group, totals) or 0.0
-
-    old, new = blend(then, then), blend(now, now)
-    behaviour = (blend(then, now) - old + new - blend(now, then)) / 2
-    return behaviour, new - old - behaviour
-
-
 def _pattern(
     rule: Rule,
     findings: list[Finding],
@@ -154,7 +110,7 @@ def _pattern(
     then: Grid,
 ) -> Literal["slices_only", "pooled_only"] | None:
     def fine(slice_: Context) -> bool:
-        value, before = (_value(rule, group, grid.get(slice_, {})) for grid in (now, then))
+        value, before = (value_of(rule, group, grid.get(slice_, {})) for grid in (now, then))
         if value is None:
             return False
         if rule.settings.change is not None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from monitor.core.batch import Context
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import CANDIDATES, DEEP_LISTS, LISTS, Sums, Undefined
 from monitor.metrics.view import View
@@ -24,6 +25,15 @@ class Part(Struct, array_like=True):
 
 
 Profile = dict[Cell, Part]
+Grid = dict[Context, dict[str | None, Part]]  # one attribute's parts, by slice and group
+
+
+def value_of(rule: Rule, group: str | None, groups: dict[str | None, Part]) -> float | None:
+    """The rule's measure, from the parts of one slice."""
+    if not rule.measure.parity:
+        return groups[group].value if group in groups else None
+    values = [part.value for part in groups.values()]
+    return min(values) / max(values) if len(values) > 1 and max(values) else None
 
 
 def take_profile(

@@ -34,15 +34,23 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Deta
         sentences.append(
             f"{each.name} makes {part:.0%} of the gap, with {each.traffic:.0%} of the traffic."
         )
-    elif len(why.slices) > 1:
+    elif len(why.slices) > 1 and not why.pattern and (why.before is None or why.mix is not None):
         sentences.append("No slice stands out.")
     if why.behaviour is not None and why.mix is not None:
         traffic = f"the mix of traffic by {field}" if field else "the mix of traffic"
         behaviour, mix = (f"{round(part, 3) + 0:+.3f}" for part in (why.behaviour, why.mix))
-        move = "the move"
-        if lead.baseline is None and why.before is not None:
-            move += f" from {why.before:.3f} to {why.before + why.behaviour + why.mix:z.3f}"
+        move, before = "the move", why.before or 0.0
+        after = before + why.behaviour + why.mix
+        if lead.baseline is None:
+            move += f" from {before:.3f} to {after:z.3f}"
+        if rule.measure.size_dependent and abs(after - lead.value) > 1e-6:
+            move += ", net of chance"
         sentences.append(f"Of {move}, {behaviour} is the ranker's behaviour and {mix} {traffic}.")
+    elif why.before is not None:
+        sentences.append(
+            f"It was {why.before:.3f} before. The mix of traffic by {field} has changed too, and "
+            "this measure's move can't be split between that and the ranker."
+        )
     else:
         sentences.append("There is no earlier, healthy traffic to compare with.")
     if why.pattern:

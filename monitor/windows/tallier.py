@@ -56,6 +56,13 @@ class Tallier:
         """One tally of the whole batch in its served order, whatever its times."""
         return self._tally(Lists(batch, self._settings.weighting), step=2**62).get(0, Tally())
 
+    def in_slice(self, batch: Batch, slice_: Context) -> Bools:
+        """Whether each list belongs to the slice."""
+        if not slice_:
+            return np.ones(len(batch), np.bool_)
+        slices = self._sliced(batch, slice_[0][0])
+        return np.array([each == slice_ for each in slices.values], np.bool_)[slices.codes]
+
     def _tally(self, lists: Lists, step: int) -> dict[int, Tally]:
         counted = lists.top_size > 0
         only_feedback = lists.has_feedback & ~counted if self._feedback else counted[:0]

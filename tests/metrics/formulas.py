@@ -38,7 +38,7 @@ def measures(events, k, model, reference):
         for j, groups in enumerate(member):
             for g, p in groups.items():
                 e[g] += w[j] * p
-                places[g] += p * (j < top)
+                places[g] += p * (j < top) * sum(w) / top
                 e_due.update({h: q * w[j] * p for h, q in due.items()})
                 if j < top and (reference or top < len(items)):
                     c[g] += p

@@ -16,20 +16,26 @@ def pools(seed, handicap=0.0, count=3000):
     """Group a fills most of the pools of 12, which show 3, and b those of 60, which show 10."""
     rng, events = random.Random(seed), []
     for n in range(count):
-        size, shown, part = rng.choice([(12, 3, 0.9), (60, 10, 0.1)])
+        size, shown, part, clicked = rng.choice([(12, 3, 0.9, 1), (60, 10, 0.1, 0.5)])
         labels = ["ab"[rng.random() >= part] for _ in range(size)]
         labels.sort(key=lambda label: rng.random() + handicap * (label == "a"))
         made = event(labels, [rng.uniform(0.3, 0.7) for _ in labels], id=n, shown=shown)
         for item, seen in zip(made["items"][:shown], CURVE, strict=False):
-            item["click"] = rng.random() < seen * item["score"]
+            item["click"] = rng.random() < seen * item["score"] * clicked
         events.append(made)
-    return measure(events, measures=POOLED, attention={"model": "custom", "weights": CURVE})
+    return measure(events, measures=POOLED)
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_a_uniform_shuffle_is_even(seed):
     found = pools(seed)
-    for name in [*POOLED, "exposure_parity", "demographic_parity", "treatment_parity"]:
+    for name in [
+        *POOLED,
+        "exposure_parity",
+        "demographic_parity",
+        "treatment_parity",
+        "attention_bias_ratio",
+    ]:
         assert found(name).value > 0.94, name
         assert found(name).high == 1, name
 

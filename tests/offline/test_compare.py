@@ -4,6 +4,7 @@ import pytest
 
 import monitor
 from tests.making import HALVES, T0, event
+from tests.metrics.feedback.test_measures import rating
 
 
 def test_a_measure_that_only_a_rule_names_is_compared():
@@ -61,3 +62,40 @@ def test_sides_of_equal_size_are_not_sampled():
     for row in monitor.compare(searches(0), searches(1), SETTINGS).differences:
         assert not row.sampled
         assert row.difference == pytest.approx(row.b - row.a)
+
+
+@pytest.mark.parametrize("split_by", ["request", "user"])
+def test_users_who_return_to_their_own_results_make_no_difference(split_by):
+    def personal(seed):
+        rng, events = random.Random(seed), []
+        for n in range(3000):
+            user = rng.randrange(300)
+            arm = "ab"[rng.random() < 0.05 if split_by == "request" else user < 15]
+            ids = [8 * user + at for at in rng.sample(range(8), 8)]
+            fields = {"id": n, "user": {"id": f"{seed}-{user}"}, "context": {"arm": arm}}
+            events.append(event("ab" * 4, [1 + i % 2 for i in ids], ids, T0 + n, **fields))
+        return events
+
+    rows = [row for seed in range(20) for row in by_item(personal(seed)).values()]
+    assert sum(not row.low <= 0 <= row.high for row in rows) <= 0.05 * len(rows)
+
+
+def test_only_scored_lists_count_in_the_size_of_a_measure_of_scores():
+    fewer = searches(1)
+    for item in (item for n, each in enumerate(fewer) if n % 10 for item in each["items"]):
+        del item["score"]
+    found = monitor.compare(searches(0), fewer, SETTINGS).differences
+    rows = [each for each in found if each.metric in BY_ITEM]
+    assert {each.metric for each in rows if each.sampled} == {BY_ITEM[0], BY_ITEM[3]}
+    assert not any(each.clear for each in rows)
+
+
+def test_logs_of_ratings_alone_are_sampled_by_their_ratings():
+    def ratings(seed, count):
+        rng = random.Random(seed)
+        return [rating(rng, bias=0) for _ in range(count)]
+
+    settings = {"measures": ["value_unfairness"], "user_attributes": ["age"]}
+    (row,) = monitor.compare(ratings(0, 6000), ratings(1, 300), settings).differences
+    assert row.b > 3 * row.a
+    assert row.low < 0 < row.high

@@ -138,3 +138,61 @@ def test_the_thompson_log_has_true_explanations():
     assert "over the 1d to 2019-11-24T08:00:00Z" in alerts[0].explanation.text
     assert "over the 1h to 2019-11-25T14:00:00Z" in alerts[1].explanation.text
     assert all(0 <= f.low <= f.value <= f.high <= 1 for a in alerts for f in a.findings)
+
+
+def test_a_parity_of_rates_blames_the_slice_whose_groups_differ():
+    def clicks(**rates):
+        def make(rng):
+            name = rng.choice("xy")
+            made = event("abab", context={"s": name})
+            for item, rate in zip(made["items"], rates[name] * 2, strict=True):
+                item["click"] = rng.random() < rate
+            return made
+
+        return make
+
+    rule = {"name": "clicks", "metric": "click_parity", "below": 0.8, "slice": {}}
+    why = explained(rule, clicks(x=(0.6, 0.6), y=(0.2, 0.2)), clicks(x=(0.1, 0.1), y=(0.2, 0.6)))
+    assert (why.slices[0].name, why.slices[0].traffic) == ("s=y", pytest.approx(0.5, abs=0.05))
+    assert "s=y makes" in why.text
+
+
+@pytest.mark.parametrize(("old", "named"), [(0.3, False), (0.5, True)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_new_arm_is_named_only_if_it_differs(old, named, seed):
+    run = Run(seed, rules=[PARITY | {"slice": {}}], slices=["s"], attributes=HALVES)
+    run.feed(24, mixed(1, 0.5, 0.5)).feed(14, mixed(0.5, old, 0.3 if old < 0.5 else 0.15))
+    assert ("s=y makes" in run.alerts[0].explanation.text) == named
+    why = run.status().explanation  # the window has turned over by now
+    assert (why.behaviour if named else why.mix) == pytest.approx(0, abs=0.08)
+
+
+def test_a_slice_that_is_gone_has_its_part_of_the_move():
+    why = explained(SHIFT | {"slice": {}}, mixed(0.8, 0.4, 0.9), mixed(1, 0.4, 0.9))
+    assert (why.slices[0].name, why.slices[0].traffic) == ("s=y", 0)
+    assert sum(each.amount for each in why.slices) == pytest.approx(-0.1, abs=0.02)
+    assert "s=x makes" not in why.text
+
+
+def test_a_move_that_the_slices_do_not_add_up_to_is_not_split():
+    def opposite(weight):
+        def make(rng):
+            name = "xy"[rng.random() >= weight]
+            labels = sorted("ab" * 4, key=lambda g: rng.random() + 0.5 * (g == "ab"[name == "y"]))
+            return event(labels, context={"s": name})
+
+        return make
+
+    rule = {"name": "r", "metric": "parity_difference", "below": 0.8, "slice": {}}
+    why = explained(rule, opposite(0.5), opposite(0.9), k=4)
+    assert why.before > 0.9
+    assert (why.behaviour, why.mix) == (None, None)
+    assert "can't be split" in why.text
+
+
+def test_the_parts_of_a_paritys_change_add_up_to_its_headline():
+    rule = {"name": "r", "metric": "exposure_parity", "change": 0.2, "baseline": "12m"}
+    run = Run(rules=[rule], attributes=HALVES).feed(25, share(0.5)).feed(12, share(0.3))
+    (finding,), why = run.status().findings, run.status().explanation
+    assert why.before == finding.baseline
+    assert why.before + why.behaviour + why.mix == pytest.approx(finding.value)

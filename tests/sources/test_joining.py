@@ -135,6 +135,9 @@ def test_the_summary_and_the_report_tell_it_all(tmp_path, public):
     )
     assert result.exit_code == 0, result.exception
     assert "145 joined to their rankings; 1 left out" in result.stdout
-    assert "attention: {model: custom, weights: [1.0, 0.45]}" in result.stdout
+    assert "attention: {model" not in result.stdout
+    config.write_text("k: 2\nmeasures: {position_bias: {randomised: true}}")
+    offered = CliRunner().invoke(app, ["replay", str(log), "--config", str(config)]).stdout
+    assert "attention: {model: custom, weights: [1.0, 0.45]}" in offered
     assert "confounded by relevance" in page.read_text() and "1.0 : 0.3" in page.read_text()
     assert ("secret" in page.read_text()) == (not public)

@@ -1,6 +1,6 @@
 """Clicks against impressions, and against relevance (Singh and Joachims 2018)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio
 from monitor.metrics.group_rate import lists_with_group, rate_by_group, rate_parity, touching
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import Sums, Undefined
+from monitor.metrics.sums import NOT_TALLIED, Sums, Undefined
 from monitor.windows.sums import GroupSum, Sum
 
 
@@ -72,13 +72,23 @@ def _scored_clicks(labelled: Labelled) -> Floats:
     return labelled.by_group(lists.clicks * (lists.scored.repeat(lists.lengths) | apart))
 
 
-def _due_clicks(labelled: Labelled) -> Floats:
-    """Relevance times the list's attention: in proportion to the clicks of a uniform shuffle."""
-    return labelled.by_group(labelled.lists.relevance) * labelled.lists.list_attention[:, None]
+def _by_relevance(amounts: Floats, labelled: Labelled) -> Floats:
+    """Split an amount of each list among its groups, as a uniform shuffle would split clicks."""
+    return labelled.by_group(labelled.lists.relevance) * amounts[:, None]
+
+
+def _clicks_apart(lists: Lists) -> Floats:
+    return np.where(lists.batch.shown == 0, lists.by_list(lists.clicks), 0.0)
 
 
 _SCORED_CLICKS = GroupSum("observed impact", _scored_clicks, feedback=True)
-_RELEVANCE = GroupSum("observed impact relevance", _due_clicks)
+_APART = Sum("clicks apart from lists", _clicks_apart, feedback=True)
+_DUE_CLICKS = GroupSum(
+    "clicks by relevance", lambda it: _by_relevance(it.lists.by_list(it.lists.clicks), it), True
+)
+_DUE_ATTENTION = GroupSum(
+    "attention by relevance", lambda each: _by_relevance(each.lists.list_attention, each)
+)
 _LISTS = GroupSum(
     "observed impact lists", lambda each: touching(each.candidates) * each.lists.scored[:, None]
 )
@@ -86,9 +96,14 @@ _LISTS = GroupSum(
 
 def _impact(sums: Sums) -> Ratio:
     sums.need_scores()
+    sums.need_labels()
+    if not sums.count(_LISTS):
+        raise Undefined(NOT_TALLIED)
     need_clicks(sums, _SCORED_CLICKS, " and a score")
-    ratio = due_ratio(sums, sums[_SCORED_CLICKS], sums[_RELEVANCE], sums.count(_LISTS), 1.0)
-    return replace(ratio, y_is_due=False)
+    # Where a click's list is unknown, a list's attention stands in for its clicks.
+    due = sums[_DUE_ATTENTION if sums.count(_APART) else _DUE_CLICKS]
+    due = due * (sums.total(_SCORED_CLICKS) / (due.sum() or 1))
+    return due_ratio(sums, sums[_SCORED_CLICKS], due, sums.count(_LISTS), 1.0)
 
 
 _BY_ITEM = ClickRate("item")
@@ -112,7 +127,7 @@ CLICK_PARITY = Measure(
 OBSERVED_IMPACT_PARITY = Measure(
     name="observed_impact_parity",
     summary="Clicks per unit of relevance: the worst-off group's over the best-off group's.",
-    sums=(_SCORED_CLICKS, _RELEVANCE, _LISTS, UNPLACED),
+    sums=(_SCORED_CLICKS, _APART, _DUE_CLICKS, _DUE_ATTENTION, _LISTS, UNPLACED),
     needs_scores=True,
     note=unplaced_note,
     fields=("click",),

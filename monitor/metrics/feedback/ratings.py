@@ -31,6 +31,10 @@ def _usable(lists: Lists) -> Bools:
     return rated & (np.abs(lists.batch.score) <= _PREDICTION)
 
 
+def _count(lists: Lists) -> Floats:
+    return lists.by_list(_usable(lists).astype(np.float64))
+
+
 def _errors(lists: Lists) -> Floats:
     return np.where(_usable(lists), lists.batch.score - lists.batch.extra("rating"), 0.0)
 
@@ -160,28 +164,28 @@ VALUE_UNFAIRNESS = _measure(
     summary="How far apart the errors of an item's predicted rating are for groups of users.",
     custom=partial(_mean_gap, lambda error: error),
     configure=_with_items,
-    size_dependent=True,
+    size=_count,
 )
 ABSOLUTE_UNFAIRNESS = _measure(
     name="absolute_unfairness",
     summary="How unequal the sizes of rating errors are for groups of users, in either direction.",
     custom=partial(_mean_gap, np.abs),
     configure=_with_items,
-    size_dependent=True,
+    size=_count,
 )
 UNDERESTIMATION_UNFAIRNESS = _measure(
     name="underestimation_unfairness",
     summary="How unevenly groups of users have their liking for an item underestimated.",
     custom=partial(_mean_gap, lambda error: np.maximum(-error, 0)),
     configure=_with_items,
-    size_dependent=True,
+    size=_count,
 )
 OVERESTIMATION_UNFAIRNESS = _measure(
     name="overestimation_unfairness",
     summary="How unevenly groups of users have their liking for an item overestimated.",
     custom=partial(_mean_gap, lambda error: np.maximum(error, 0)),
     configure=_with_items,
-    size_dependent=True,
+    size=_count,
 )
 NONPARITY_UNFAIRNESS = _measure(
     name="nonparity_unfairness",

@@ -119,7 +119,7 @@ GINI = Measure(
     "on one. Its lower bound leaves out what chance alone would give on this much traffic.",
     per="window",
     fair_at=0,
-    size_dependent=True,
+    size=LISTS.term,
     configure=partial(_configure, lambda lists: lists.attention, _gini),
 )
 COVERAGE = Measure(
@@ -128,6 +128,6 @@ COVERAGE = Measure(
     "sample while there is too little traffic to show nearly all of them.",
     per="window",
     fair_at=1,
-    size_dependent=True,
+    size=LISTS.term,
     configure=partial(_configure, lambda lists: lists.in_top, _coverage),
 )

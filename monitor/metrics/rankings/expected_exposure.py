@@ -9,7 +9,7 @@ from monitor.core.arrays import Floats, Hashes, Ints
 from monitor.core.lists import Lists
 from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, quantiles
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import Sums, Undefined
+from monitor.metrics.sums import SCORED_LISTS, Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
 from monitor.windows.sums import ItemSum, Sum
@@ -79,5 +79,5 @@ EXPECTED_EXPOSURE_LOSS = Measure(
     fair_at=0,
     most=None,
     needs_scores=True,
-    size_dependent=True,
+    size=SCORED_LISTS.term,
 )

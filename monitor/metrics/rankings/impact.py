@@ -8,7 +8,7 @@ from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import due_ratio, shown_only_note
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import Sums, Undefined
+from monitor.metrics.sums import NOT_TALLIED, Sums, Undefined
 from monitor.windows.sums import GroupSum, Sum
 
 
@@ -32,6 +32,8 @@ SHUFFLED = GroupSum("impact if shuffled", _shuffled)
 def _ratio(sums: Sums) -> Ratio:
     sums.need_scores()
     sums.need_labels()
+    if not sums.count(COUNTED):
+        raise Undefined(NOT_TALLIED)
     if not (sums.total(IMPACT) and sums.total(SHUFFLED) and sums.total(TOTAL)):
         raise Undefined("no labelled item with a score above 0 got any attention")
     # One factor for all groups leaves the parity as it is, and turns that impact into a due share.

@@ -11,7 +11,7 @@ from monitor.metrics import targets
 from monitor.metrics.estimate import Estimate, Estimates, Ratio, estimate_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.skew import SKEW
-from monitor.metrics.sums import DEEP_LISTS, LISTS, Sums, Undefined
+from monitor.metrics.sums import DEEP_LISTS, LISTS, NOT_TALLIED, Sums, Undefined
 from monitor.windows.sums import GroupSum, Sum
 
 
@@ -40,9 +40,10 @@ SHUFFLED = GroupSum("selected if shuffled", _shuffled)
 def _estimate(sums: Sums) -> Estimates:
     sums.need_whole_lists()
     sums.need_labels()
-    if not sums.count(CHOOSING) or 2 * sums.count(DEEP_LISTS) < sums.count(LISTS):
+    if 2 * sums.count(DEEP_LISTS) < sums.count(LISTS):
         raise Undefined("under half of the lists have candidates below the top; log candidates")
-    n = sums.count(CHOOSING)
+    if not (n := sums.count(CHOOSING)):
+        raise Undefined(NOT_TALLIED)
     eligible = sums[ELIGIBLE]
     chance = quotient(sums[SHUFFLED].sum(axis=1), eligible.sum(axis=1))
     # This has the same total as CHOSEN, but doesn't vary between buckets with their lists' sizes.

@@ -69,7 +69,7 @@ def formulas(events, k, model, reference):
         for j, item in enumerate(items, 1):
             found = {"user": user, "item": _mix(item["groups"]["g"], reference), "at": {str(j): 1}}
             found["first"] = bool(items[0]["click"])
-            found["attention"] = sum(map(weight, range(1, min(depth, len(items)) + 1)))
+            found["clicks"] = sum(bool(each["click"]) for each in items[:depth])
             found |= {"top": j <= depth, "click": j <= depth and bool(item["click"])}
             rows.append(
                 item | found | {"w": weight(j), "r": item["score"] / total if total else None}
@@ -100,7 +100,7 @@ def formulas(events, k, model, reference):
         "click_rate": _rate(top, "item", click),
         "click_parity": _parity(_rate(top, "item", click)),
         "observed_impact_parity": _parity(
-            _rate(relevant, "item", click, lambda row: row["r"] * row["attention"])
+            _rate(relevant, "item", click, lambda row: row["r"] * row["clicks"])
         ),
         "position_bias": curve,
         "false_negative_rate": _rate(clicked, "item", lambda row: row["score"] < 0.5),
