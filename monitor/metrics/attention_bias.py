@@ -7,8 +7,8 @@ from monitor.core.lists import Labelled, quotient
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.exposure import DUE_EXPOSURE, due_ratio
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import EXPOSURE, LISTS, NOT_TALLIED, Sums, Undefined
-from monitor.windows.sums import GroupSum
+from monitor.metrics.sums import EXPOSURE, LISTS, Sums, Undefined
+from monitor.windows.sums import GroupSum, Sum
 
 
 def _shuffled(labelled: Labelled) -> Floats:
@@ -19,19 +19,20 @@ def _shuffled(labelled: Labelled) -> Floats:
     return labelled.top_count * mean[:, None]
 
 
-SERVED = GroupSum("top attention as served", lambda each: each.exposure)
+COUNTED = Sum("attention bias lists", LISTS.term)
 SHUFFLED = GroupSum("top attention if shuffled", _shuffled)
 
 
 def _ratio(sums: Sums) -> Ratio:
     sums.need_labels()
-    if not (attention := sums.total(SERVED)):
-        raise Undefined(NOT_TALLIED)
-    shuffled = sums[SHUFFLED] * (attention / sums.total(SHUFFLED))
+    if (n := sums.count(COUNTED)) < sums.count(LISTS):
+        raise Undefined(
+            "some stored lists lack its sums; it has a value once they leave the window"
+        )
+    shuffled = sums[SHUFFLED] * (sums.total(EXPOSURE) / sums.total(SHUFFLED))
     # A group that was due attention and has no place in any top has a ratio of 0.
-    due = sums[DUE_EXPOSURE] * (attention / sums.total(EXPOSURE))
-    due = np.where(shuffled.any(axis=1, keepdims=True), shuffled, due)
-    return due_ratio(sums, sums[SERVED], due, sums.count(LISTS), sums.attention_unit)
+    due = np.where(shuffled.any(axis=1, keepdims=True), shuffled, sums[DUE_EXPOSURE])
+    return due_ratio(sums, sums[EXPOSURE], due, n, sums.attention_unit)
 
 
 ATTENTION_BIAS_RATIO = Measure(
@@ -39,7 +40,7 @@ ATTENTION_BIAS_RATIO = Measure(
     summary="The mean attention of a group's items in the top: the lowest group's over the "
     "highest group's. Items below the top don't count. 1 is even.",
     per="attribute",
-    sums=(SERVED, SHUFFLED, DUE_EXPOSURE),
+    sums=(COUNTED, SHUFFLED, DUE_EXPOSURE),
     ratio=_ratio,
     parity=True,
     fair_at=1,

@@ -5,7 +5,13 @@ import random
 import pytest
 
 import monitor
-from tests.making import T0, event, measure
+from monitor.config.settings import Settings
+from monitor.engine.engine import Engine
+from monitor.metrics.attention_bias import ATTENTION_BIAS_RATIO
+from monitor.metrics.sums import SHARED
+from monitor.metrics.view import View
+from monitor.windows.tallier import Tallier
+from tests.making import T0, batch_of, event, measure
 from tests.metrics.feedback.test_measures import live
 
 POOLED = ["impact_parity", "observed_impact_parity", "parity_difference"]
@@ -84,3 +90,12 @@ def test_clicks_without_their_lists_give_only_the_positions_that_all_lists_have(
     assert [r.value for r in curve[:3]] == pytest.approx(CURVE[:3], abs=0.05)
     assert len(curve) == 10
     assert all(r.value is None and "`ranking`" in r.reason for r in curve[3:])
+
+
+def test_the_attention_bias_ratio_waits_for_lists_stored_without_its_sums_to_leave():
+    engine, batch = Engine(Settings()), batch_of([event("abab")])
+    tally = Tallier(engine.labeller, SHARED).total(batch)
+    tally.add(engine.tallier.total(batch))
+    (reading,) = View(tally, engine.labeller).readings([ATTENTION_BIAS_RATIO])
+    assert reading.value is None
+    assert "stored lists" in reading.reason
