@@ -22,8 +22,6 @@ from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection
 
-_Part = tuple[Log, View, Context, Sampler]  # one side: a log, its sums, and the slice to compare
-
 
 @dataclass
 class Comparison:
@@ -56,27 +54,41 @@ def compare(
     engine = Engine(settings, catalog)
     with ExitStack() as stack:
         opened = [stack.enter_context(read_logs(each, settings, progress)) for each in logs]
-        parts: list[_Part] = []
-        for log in opened:
-            total, samplers = LogTotal(engine), {s: Sampler(engine, s) for s in contexts or [()]}
-            for batch in checked_batches(log, engine.labeller.catalog, progress):
-                total.add(batch)
-                for sampler in samplers.values():
-                    sampler.count(batch)
-            parts += [(log, total.view(), s, samplers[s]) for s in contexts or [()]]
-        for _, view, slice_, _ in parts:
-            if slice_ not in view.slices:
-                found = ", ".join(map(slice_text, view.slices[1:]))
-                raise InputError(f"--slice: no list has {slice_text(slice_)}. The log has {found}.")
-        a, b = (
-            Side(
-                view, slice_, own.sample(other, partial(tracked_batches, log, "Sampling", progress))
-            )
-            for (log, view, slice_, own), (*_, other) in zip(parts, parts[::-1], strict=True)
-        )
+        sides = [s for log in opened for s in _measured(engine, log, contexts or [()], progress)]
+        a, b = sides[0].against(sides[1], progress), sides[1].against(sides[0], progress)
     return Comparison(
         [each.name for each in logs] if len(logs) == 2 else list(map(slice_text, contexts)),
         [side.view.sums(side.slice, None).count(LISTS) for side in (a, b)],
         sum(log.rejected.total() for log in opened),
         list(differences(a, b, engine.measures)),
     )
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """One slice of a log, after the first pass."""
+
+    log: Log
+    view: View
+    slice: Context
+    sampler: Sampler
+
+    def against(self, other: "_Measured", progress: Progress) -> Side:
+        batches = partial(tracked_batches, self.log, "Sampling", progress)
+        return Side(self.view, self.slice, self.sampler.sample(other.sampler, batches))
+
+
+def _measured(
+    engine: Engine, log: Log, slices: list[Context], progress: Progress
+) -> list[_Measured]:
+    total, samplers = LogTotal(engine), {each: Sampler(engine, each) for each in slices}
+    for batch in checked_batches(log, engine.labeller.catalog, progress):
+        total.add(batch)
+        for sampler in samplers.values():
+            sampler.count(batch)
+    view = total.view()
+    for each in slices:
+        if each not in view.slices:
+            found = ", ".join(map(slice_text, view.slices[1:]))
+            raise InputError(f"--slice: no list has {slice_text(each)}. The log has {found}.")
+    return [_Measured(log, view, each, samplers[each]) for each in slices]
