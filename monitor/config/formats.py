@@ -3,7 +3,7 @@
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -11,14 +11,13 @@ from pydantic import (
     BeforeValidator,
     Field,
     SecretStr,
-    create_model,
     field_validator,
     model_validator,
 )
 
+from monitor.config.field_keys import with_field_keys
 from monitor.config.field_paths import checked
 from monitor.config.section import Names, Section, listed
-from monitor.core.fields import SINGLE_FIELDS
 from monitor.core.labels import normalise
 
 FieldPath = Annotated[str, AfterValidator(checked)]
@@ -26,32 +25,14 @@ _AttributeName = Annotated[str, AfterValidator(normalise)]
 _Values = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-class _PathsByName(Section):
-    """The paths that aren't one to a field."""
+@with_field_keys(FieldPath, some_required=True)
+class PathSettings(Section):
+    """Where a JSON record of any shape holds each field of an event."""
 
     labels: dict[_AttributeName, FieldPath] = {}
     user_labels: dict[_AttributeName, FieldPath] = {}
     context: dict[str, FieldPath] = {}
     where: dict[FieldPath, _Values] = {}  # a ranking has one of the values at each path
-
-
-def _path_keys() -> dict[str, Any]:
-    return {
-        field.name: (FieldPath, ...) if field.required else (FieldPath | None, None)
-        for field in SINGLE_FIELDS
-    }
-
-
-if TYPE_CHECKING:  # a type checker can't see into create_model
-    PathSettings = _PathsByName
-else:
-    PathSettings = create_model(
-        "PathSettings",
-        __base__=_PathsByName,
-        __module__=__name__,
-        __doc__="Where a JSON record of any shape holds each field of an event.",
-        **_path_keys(),
-    )
 
 
 class UbiSettings(Section):

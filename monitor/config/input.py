@@ -1,33 +1,21 @@
 """How events are laid out in a log or a topic."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
-    create_model,
     model_validator,
 )
 
+from monitor.config.field_keys import with_field_keys
 from monitor.config.formats import PathSettings, RegistrySettings, UbiSettings
 from monitor.config.section import Section
-from monitor.core.fields import SINGLE_FIELDS
 from monitor.core.times import DateOrder
 
 
-def _column_keys() -> dict[str, Any]:
-    return {field.name: (str | None, None) for field in SINGLE_FIELDS}
-
-
-if TYPE_CHECKING:  # a type checker can't see into create_model
-    ColumnNames = Section
-else:
-    ColumnNames = create_model(
-        "ColumnNames",
-        __base__=Section,
-        __module__=__name__,
-        __doc__="Each field's column in a table. One that is left out is found by its usual names.",
-        **_column_keys(),
-    )
+@with_field_keys(str)
+class ColumnNames(Section):
+    """Each field's column in a table. One that is left out is found by its usual names."""
 
 
 class InputSettings(Section):
