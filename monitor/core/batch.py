@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from monitor.core.arrays import Bools, Floats, Hashes, Ints, kernel
 from monitor.core.coded import Coded
 from monitor.core.fields import FIELDS, field_bits
-from monitor.core.hashing import hash_runs
+from monitor.core.hashing import hash_runs, hash_texts
 from monitor.core.labels import Labels
 
 Context = tuple[tuple[str, str], ...]  # fields with their values; as a slice, () is all traffic
@@ -21,6 +22,11 @@ Columns = dict[str, NDArray[Any]]
 
 _LIST_COLUMNS = ("time", "id", "user", "query", "key", "visitor", "shown", "whole", "bad_fields")
 _ITEM_COLUMNS = ("item", "score", "position", "original", "pinned")
+# User ids that stand for everyone who isn't logged in.
+_PLACEHOLDERS = (
+    *("anonymous", "anon", "guest", "unknown", "none", "null", "undefined", "0", "-1"),
+    "00000000-0000-0000-0000-000000000000",
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,20 @@ class Batch:
         """The same lists and positions, filled by the items of the given rows."""
         return replace(self.select(slice(None), rows, self.offsets), position=self.position)
 
+    def organic(self) -> tuple["Batch", Ints | None]:
+        """The lists without their sponsored items, and the rows that stay; None if all do."""
+        paid = self.item_extras.get("sponsored")
+        if paid is None or not (paid := paid > 0).any():
+            return self, None
+        batch, rows = self.with_items(~paid), np.flatnonzero(~paid)
+        total = self.extra("total") - np.diff(self.offsets - batch.offsets)
+        return replace(batch, list_extras=batch.list_extras | {"total": total}), rows
+
+    def with_items(self, kept: Bools) -> "Batch":
+        """The same lists with only some items, which keep their positions."""
+        offsets = offsets_of(kept.astype(np.int64))[self.offsets]
+        return self.select(slice(None), np.flatnonzero(kept), offsets)
+
     def as_incoming(self) -> "Batch":
         """The same lists without their original positions, as if the ranker had made them so."""
         return replace(self, original=np.zeros_like(self.original))
@@ -182,7 +202,14 @@ def identify(
     stamp = time.view(np.uint64)
     key = hash_runs(event, stamp, np.arange(len(time) + 1)) * (event != 0)
     content = hash_runs(stamp, item, offsets)
-    return key, np.where(user != 0, user, np.where(event != 0, event, content))
+    person = (user != 0) & ~np.isin(user, _placeholders())
+    return key, np.where(person, user, np.where(event != 0, event, content))
+
+
+@cache
+def _placeholders() -> Hashes:
+    spellings = (str.lower, str.upper, str.capitalize)
+    return hash_texts([spelt(word) for word in _PLACEHOLDERS for spelt in spellings])
 
 
 @kernel

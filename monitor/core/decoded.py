@@ -79,6 +79,7 @@ class Decoded:
     duplicates: int = 0  # repeated rows that a table's reader has dropped
     example_item: str | None = None  # one id as written, for messages about the catalogue
     item_ids: Sequence[str] = ()  # if asked for, all of them, in any order
+    queries: Sequence[str] = ()  # likewise
 
     def merged(self, other: "Decoded") -> "Decoded":
         """Adds what became of other records of the same run, keeping the order of the records."""
@@ -96,6 +97,7 @@ class Decoded:
             self.duplicates + other.duplicates,
             self.example_item or other.example_item,
             [*self.item_ids, *other.item_ids],
+            [*self.queries, *other.queries],
         )
 
     def without_join(self) -> "Decoded":

@@ -24,6 +24,7 @@ from monitor.core.kinds import (
     WantedFields,
 )
 from monitor.core.labels import read_labels
+from monitor.core.pools import Facets, read_pool
 from monitor.core.values import ByMember, Genres, read_genres, read_member_scores, read_rounds
 
 
@@ -103,6 +104,21 @@ _TABLE = (
     Field("score", "items[].score", Number(), "The ranker's estimate of relevance.", "optional"),
     Field("user", "user.id", Id(), "Tells visitors apart.", "essential", ("user_id", "user")),
     Field("query", "query", Id(), "The same for lists that answer the same request.", "optional"),
+    Field(
+        "offset",
+        "offset",
+        Number(0, limits.POSITION, whole=True),
+        "The positions before the first item: 10 on a second page of ten.",
+        "essential",
+    ),
+    Field("total", "total", Number(0, whole=True), "How many items matched.", "optional"),
+    Field(
+        "pool",
+        "pool",
+        Structured(Facets, read_pool),
+        "How many of the items that matched are in each group, by attribute.",
+        "optional",
+    ),
     # A table's column of this name more likely says yes or no for each row.
     Field(
         "shown",
@@ -125,6 +141,14 @@ _TABLE = (
         Flag(),
         "Whether a reranker must leave the item in its place.",
         "optional",
+    ),
+    Field(
+        "sponsored",
+        "items[].sponsored",
+        Flag(),
+        "Whether the slot was paid for, and so is no part of the ranker's order.",
+        "optional",
+        ("sponsored", "is_sponsored"),
     ),
     Field(
         "labels", "items[].groups", GroupLabels(of_items=True), "Labels by attribute.", "essential"

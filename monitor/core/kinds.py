@@ -253,6 +253,9 @@ class Structured(Kind):
     def read(self, values: Any, name: str, wanted: WantedFields) -> tuple[Any, Faults]:
         def read_one(value: object) -> Any:
             try:
+                if isinstance(value, str) and value.startswith(("[", "{")):  # as a cell holds it
+                    with suppress(msgspec.DecodeError, RecursionError):
+                        value = msgspec.json.decode(value)
                 typed = msgspec.convert(value, self.type, strict=False)
             except msgspec.ValidationError as error:
                 raise BadRecord("bad_field", f"{name} is malformed: {error}") from None

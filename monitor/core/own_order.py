@@ -25,9 +25,8 @@ def own_order(lists: Lists) -> tuple[Batch, Bools, Ints] | None:
     position = np.where(reranked[owner], original, batch.position)
     rows = np.lexsort((position, owner))
     position = position[rows]
-    rank = np.arange(1, len(rows) + 1) - batch.offsets[owner]
+    served = lists.in_top > 0
     in_top = np.bincount(owner[position <= lists.depth[owner]], minlength=len(batch))
-    in_place = (position == rank) & (rank <= lists.depth[owner])
-    complete = np.bincount(owner[in_place], minlength=len(batch)) == lists.depth
+    in_place = np.bincount(owner[served & (position == batch.position)], minlength=len(batch))
     restored = replace(batch.select(slice(None), rows, batch.offsets), position=position)
-    return restored, ~reranked | (complete & (in_top == lists.depth)), rows
+    return restored, ~reranked | ((in_place == lists.top_size) & (in_top == lists.top_size)), rows

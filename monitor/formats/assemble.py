@@ -18,7 +18,7 @@ from monitor.formats.events import Events, Fault
 from monitor.formats.native.writer import as_native
 
 # The fields that a batch has named columns for. The rest are its extras.
-_NAMED = {"time", "ranking", "user", "query", "shown", "context", "user_labels"}
+_NAMED = {"time", "ranking", "user", "query", "offset", "shown", "context", "user_labels"}
 _NAMED |= {"item", "score", "position", "original_position", "pinned", "labels"}
 TOO_LONG = BadRecord("too_large", f"the list has more than {limits.LIST_ITEMS} `items`")
 
@@ -34,7 +34,11 @@ def assemble(events: Events, wanted: WantedFields, verbatim: bool = False) -> De
     if verbatim:
         batch = replace(batch, text=as_native(events, columns, rows))
     decoded = _without_faults(events, batch, faults)
-    ids = events.values.get("item", [])
+    ids, queries = events.values.get("item", []), events.values.get("query")
+    if verbatim and isinstance(queries, list):
+        decoded = replace(
+            decoded, queries=[q if type(q) is str else scalar_text(q) for q in queries]
+        )
     if not isinstance(ids, list):  # only their hashes are left
         return decoded
     return replace(
@@ -123,12 +127,15 @@ def _batch(
         return np.nan_to_num(column(name)).astype(kind)
 
     position = position if rows is None else position[rows]
+    original = whole_numbers("original_position", np.int64)
+    if "offset" in columns and (skipped := np.nan_to_num(columns["offset"]).astype(np.int64)).any():
+        position, original = (_on_page(each, skipped, offsets) for each in (position, original))
     time, ranking, user, item = map(column, ("time", "ranking", "user", "item"))
     key, visitor = identify(time, columns.get("identity", ranking), user, item, offsets)
     displayed = np.fmin(column("shown"), events.lengths).astype(np.int64)
     shown = np.zeros(lists, np.int64)
     shown[displayed > 0] = position[(offsets[:-1] + displayed - 1)[displayed > 0]]
-    extras = [f for f in fields_for(wanted) if f.name not in _NAMED]
+    extras = [f for f in fields_for(wanted) if f.name in columns and f.name not in _NAMED]
     return Batch(
         time=time,
         id=ranking,
@@ -145,7 +152,7 @@ def _batch(
         item=item,
         score=column("score"),
         position=position,
-        original=whole_numbers("original_position", np.int64),
+        original=original,
         pinned=whole_numbers("pinned", np.bool_),
         labels=column("labels"),
         item_extras={each.name: column(each.name) for each in extras if each.per_item},
@@ -176,6 +183,13 @@ def _without_faults(events: Events, batch: Batch, faults: list[Fault]) -> Decode
         rejections=sorted(rejected.values()),
         bad_fields=sorted(bad_fields),
     )
+
+
+def _on_page(position: Ints, skipped: Ints, offsets: Ints) -> Ints:
+    """Positions from the top of the first page. Those that lie past `offset` count so already."""
+    owner = np.arange(len(skipped)).repeat(np.diff(offsets))
+    restarts = np.bincount(owner[(position > 0) & (position <= skipped[owner])], None, len(skipped))
+    return position + (position > 0) * (skipped * (restarts > 0))[owner]
 
 
 @kernel

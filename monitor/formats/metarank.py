@@ -81,12 +81,13 @@ class Metarank(Format):
         items = record.get("items")
         if not isinstance(items, list) or not all(isinstance(each, dict) for each in items):
             raise BadRecord("bad_field", "`items` must be an array of objects")
-        scores, labels = [], []
+        scores, labels, sponsored = [], [], []
         for item in items:
             fields = _fields(item)
             given = {normalise(name): value for name, value in fields.items()} if fields else {}
             labels.append({n: _shared(given[n]) for n in self._attributes if n in given} or None)
             scores.append(fields.get("relevancy", item.get("relevancy")))
+            sponsored.append(fields.get("sponsored"))
         context = {"tenant": record.get("tenant")} | _fields(record)
         query = context.get("query")
         return {
@@ -94,10 +95,12 @@ class Metarank(Format):
             "time": _timestamp(record),
             "user": record.get("user") or record.get("session"),
             "query": query if isinstance(query, str) else None,
+            **{name: context.get(name) for name in ("offset", "total", "pool")},
             "context": {name: context.get(name) for name in self.wanted.context},
             "item": [item.get("id") for item in items],
             "score": scores,
             "labels": labels,
+            "sponsored": sponsored,
         }
 
 

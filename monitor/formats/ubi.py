@@ -31,6 +31,7 @@ _NAMES = {
     "ranking": "`query_id`",
     "user": "`user_id`",
     "query": "`user_query`",
+    "sponsored": "`sponsored`",
 }
 
 
@@ -97,9 +98,13 @@ class Ubi(Format):
         identity = query.get("query_response_id") or (
             query.get("query_id") and [query["query_id"], hits]
         )
-        first = _skipped(query.get("query")) + 1
-        items = {"item": hits, "position": range(first, first + len(hits))}
-        return self._values(query, identity, query.get("query_attributes")) | items
+        values = self._values(query, identity, query.get("query_attributes"))
+        if values["offset"] is None:
+            values["offset"] = _skipped(query.get("query"))
+        paid = find_one("query_attributes.sponsored", query)
+        paid = set(map(scalar_text, paid)) if isinstance(paid, list) else ()
+        sponsored = [scalar_text(hit) in paid for hit in hits] if paid else [None] * len(hits)
+        return values | {"item": hits, "sponsored": sponsored}
 
     def _impression(self, record: JsonObject, seen: Seen) -> dict[str, Any]:
         seen["lists"] += 1
@@ -114,6 +119,7 @@ class Ubi(Format):
         known = [record.get("query_id"), record.get("client_id")]
         identity = any(known) and [*known, item, int(position) if position.is_integer() else 0]
         items = {"item": [item], "position": [position]}
+        items["sponsored"] = [find_one("event_attributes.sponsored", record)]
         return self._values(record, identity, record["event_attributes"]) | items
 
     def _values(self, record: JsonObject, identity: Any, attributes: Any) -> dict[str, Any]:
@@ -124,6 +130,7 @@ class Ubi(Format):
             "time": record.get("timestamp"),
             "user": record.get("user_id") or record.get("client_id"),
             "query": record.get("user_query"),
+            **{name: context.get(name) for name in ("offset", "total", "pool")},
             "context": {field: context.get(field) for field in self.wanted.context},
         }
 

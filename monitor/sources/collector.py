@@ -61,7 +61,7 @@ class Collector:
     def add(self, decoded: Decoded, place: Place) -> None:
         self._count(decoded, place)
         if "names" in self._keep:
-            self._names.add(decoded.item_ids)
+            self._names.add([*decoded.item_ids, *decoded.queries])
         if self._histories:
             for event in decoded.label_events:
                 self._histories.add(event)

@@ -49,14 +49,15 @@ class Native(Format):
         super().__init__(wanted, record_type(self._paths))
 
     def decode(self, records: Mapping[int, Record], verbatim: bool = False) -> Decoded:
-        events, others, ids = self._lists.read(records, verbatim)
+        events, others, ids, queries = self._lists.read(records, verbatim)
         decoded = replace(
             assemble(events, self.wanted),
             example_item=next(iter(ids), None),
             item_ids=ids if verbatim else (),
+            queries=queries,
         )
         if others and self._reads_feedback:
-            events, others, _ = self._feedback.read(others, with_ids=False)
+            events, others, *_ = self._feedback.read(others, with_ids=False)
             decoded = decoded.merged(assemble_feedback(_as_feedback(events), self.wanted))
         if others:
             decoded = decoded.merged(super().decode(others, verbatim))

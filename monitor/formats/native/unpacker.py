@@ -44,6 +44,7 @@ class Unpacked(NamedTuple):
     events: Events
     others: dict[int, Record]
     item_ids: list[str]  # as written: those of the first list, or of all if asked for
+    queries: list[str]  # as written, if asked for
 
 
 class Unpacker:
@@ -69,7 +70,7 @@ class Unpacker:
 
     def read(self, records: Mapping[int, Record], with_ids: bool) -> Unpacked:
         indices, others, times, lengths, ids = [], {}, [], [], list[str]()
-        packed, parse, end = bytearray(), self._parse, 0
+        packed, parse, end, queries = bytearray(), self._parse, 0, list[str]()
         # No event is kept, so the next one's objects take the same memory, which is in the cache.
         for index, record in records.items():
             event = None
@@ -87,6 +88,8 @@ class Unpacker:
                 continue
             if with_ids or not ids:
                 ids += [str(item.id) for item in event.items]
+            if with_ids and event.query is not None:
+                queries.append(str(event.query))
             end = len(packed)
             indices.append(index)
             times.append(event.time)
@@ -94,7 +97,8 @@ class Unpacker:
         packed[end:] = [END]
         values = self._columns(packed, len(indices), sum(lengths)) | {"time": times}
         names = {field.name: f"`{field.path}`" for field in self._slots if field}
-        return Unpacked(Events(indices, np.array(lengths, np.int64), values, names), others, ids)
+        events = Events(indices, np.array(lengths, np.int64), values, names)
+        return Unpacked(events, others, ids, queries)
 
     def _columns(self, packed: bytearray, events: int, items: int) -> dict[str, Any]:
         sizes = (items if field and field.per_item else events for field in self._slots)

@@ -58,6 +58,8 @@ def find_columns(table: Table, settings: Settings) -> ColumnMap:
     }
     chosen = {fields[field] for field in fields if given.get(field)}
     fields = {f: None if at in chosen and not given.get(f) else at for f, at in fields.items()}
+    if not given["offset"] and table.find(["partition"]) is not None:  # it is Kafka's offset
+        fields["offset"] = None
     by_score = fields["ranking"] is not None and fields["score"] is not None
     needed = ["time", "item"] if by_score else ["time", "item", "position"]
     if fields["time"] is None and not given.get("time"):

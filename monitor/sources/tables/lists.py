@@ -77,6 +77,7 @@ def to_lists(
         duplicates=int(sound.sum()) - len(kept),
         example_item=ids[0],
         item_ids=ids,
+        queries=rows["query"][heads].tolist() if "query" in rows else (),
     )
 
 

@@ -1,0 +1,32 @@
+"""The make-up of the pool that a list was drawn from, as a search engine's facets give it."""
+
+from math import inf
+
+from monitor.core import limits
+from monitor.core.errors import BadRecord
+from monitor.core.labels import NO_VALUE, normalise
+
+Facets = dict[str, dict[str, float | None] | None]  # counts, by attribute and group
+Pool = dict[str, dict[str, float]]  # the same in normal form
+
+UNLABELLED = ""  # the key of the items that have no label
+# How facets name the count of those items.
+_NO_GROUP = {word.lower() for word in NO_VALUE} | {"unknown", "missing", "_missing", "n/a"}
+
+
+def read_pool(facets: Facets) -> Pool | None:
+    """Leaves out groups with no item, and attributes with no group. Raises BadRecord."""
+    pool: Pool = {}
+    for attribute, given in facets.items():
+        counts: dict[str, float] = {}
+        for group, count in (given or {}).items():
+            if not 0 <= (count or 0) < inf:
+                raise BadRecord("bad_field", "a count in `pool` must be a number, 0 or more")
+            if len(name := normalise(group)) > limits.LABEL_CHARS:
+                raise BadRecord("too_large", "a group's name in `pool` is too long")
+            if count:
+                name = UNLABELLED if name in _NO_GROUP else name
+                counts[name] = counts.get(name, 0) + count
+        if counts.keys() - {UNLABELLED}:
+            pool[normalise(attribute)] = counts
+    return pool or None
