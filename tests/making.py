@@ -1,6 +1,7 @@
 """Short ways to make events and to measure them."""
 
 import random
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -77,8 +78,8 @@ def measure(events, catalog=None, **settings):
 class Run:
     """An engine that is fed a minute at a time."""
 
-    def __init__(self, seed=0, **settings):
-        self.engine = Engine(Settings(**{"window": {"size": "10m"}} | settings))
+    def __init__(self, seed=0, catalog=None, **settings):
+        self.engine = Engine(Settings(**{"window": {"size": "10m"}} | settings), catalog)
         self.random = random.Random(seed)
         self.minute = 0
         self.events = []
@@ -107,6 +108,23 @@ class Run:
 
     def status(self, index=0):
         return self.engine.snapshot().rules[index]
+
+
+def ranked(bias=0.0, share=0.5, pool=60, listed=None, gives=None, **fields):
+    """Lists from a pool of new items, in which group a has `share` and loses `bias` of its score.
+
+    `gives` is "pool" or "total", for an event that tells of its pool.
+    """
+
+    def make(rng):
+        groups = ["ab"[rng.random() >= share] for _ in range(pool)]
+        groups.sort(key=lambda group: bias * (group == "a") - rng.gauss(0, 1))
+        told = {"pool": {"g": Counter(groups)}, "total": pool}
+        labels = groups[: listed or pool]
+        ids = rng.sample(range(10**9), len(labels))
+        return event(labels, ids=ids, **({gives: told[gives]} if gives else {}), **fields)
+
+    return make
 
 
 def share(p, length=10, **fields):

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import msgspec
 import typer
 
 from monitor.cli.options import Config, Json, State
 from monitor.cli.terminal import print_json
 from monitor.core.labels import plain
+from monitor.rules.alerts import DemandShift
 
 
 def audit(config: Config = None, state: State = None, json: Json = False) -> None:
@@ -34,6 +36,8 @@ def _describe(entry: dict[str, Any]) -> str:
     if "state" not in entry:
         return str(entry.get("mode") or entry["rule"])
     why = (entry.get("explanation") or {}).get("text", "")
+    if entry["kind"] == "demand":
+        why = f"Nobody was paged: {msgspec.convert(entry, DemandShift).text}."
     late = " (in a backlog)" if entry["backlog"] else ""
     return f"{entry['rule']} {entry['state']} at {entry['time']}{late}. {why}".rstrip()
 

@@ -27,7 +27,7 @@ def backtest(
         float, typer.Option(min=0.001, max=1, help="The share of exposure that a group loses.")
     ] = 0.08,
     group: Annotated[
-        str | None, typer.Option(help="That group, as gender=f. [default: the second largest]")
+        str | None, typer.Option(help="That group, as gender=f. By default, the second largest.")
     ] = None,
     trials: Annotated[int, typer.Option(min=1, max=100, help="Times to inject it.")] = 5,
     flip: Annotated[

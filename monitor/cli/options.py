@@ -22,8 +22,8 @@ From = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Kafka = Annotated[str | None, typer.Option(help="Brokers, as host:port.", metavar="ADDRESS")]
-Port = Annotated[int | None, typer.Option(help="The HTTP port. [default: 9750]")]
-State = Annotated[Path | None, typer.Option(help="The state folder. [default: fairmon-state]")]
+Port = Annotated[int | None, typer.Option(help="The HTTP port. By default, 9750.")]
+State = Annotated[Path | None, typer.Option(help="The state folder. By default, fairmon-state.")]
 To = Annotated[str | None, typer.Option("--to", help="Only events before then.", metavar="TIME")]
 Topics = Annotated[
     list[str] | None,

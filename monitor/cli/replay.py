@@ -34,12 +34,16 @@ def replay(
     ] = None,
     job: Annotated[str, typer.Option(help="Their job label.")] = "fairmon",
     fail_on_alert: Annotated[
-        bool, typer.Option("--fail-on-alert", help="Exit with 1 if any rule fired.")
+        bool,
+        typer.Option(
+            "--fail-on-alert", help="Exit with 1 if the log is unfair, and 2 if it can't tell."
+        ),
     ] = False,
 ) -> None:
     """Run the monitor over old logs, or over a topic."""
     from monitor.cli.summary import print_summary
     from monitor.offline.outputs import Outputs, replay_with
+    from monitor.offline.verdicts import why_undecided
 
     selection = options.selection(files, topics, kafka, start, end)
     outputs = Outputs(report, public, readings, reranked, openmetrics, job, config)
@@ -51,15 +55,7 @@ def replay(
         print_summary(result)
     for path in filter(None, (report, readings, reranked, openmetrics)):
         typer.echo(f"Wrote {path}", err=True)
-    if fail_on_alert and result.alerts:
+    if fail_on_alert and any(each.state == "firing" for each in result.verdicts.values()):
         raise typer.Exit(1)
-    if fail_on_alert and (held := [rule.name for rule in result.rules if rule.state == "pending"]):
-        raise InputError(
-            f"--fail-on-alert: the log ends with rule {held[0]!r} past its limit, but not yet for "
-            "its `hold`. Give it a longer log, or set `hold: 0s`."
-        )
-    if fail_on_alert and not any(result.judged.values()):  # a gate that saw nothing must not pass
-        raise InputError(
-            "--fail-on-alert: no rule could judge any window of this log. Give it more traffic "
-            "or a longer window; `fairmon validate` says what is missing."
-        )
+    if fail_on_alert and (why := why_undecided(result.verdicts, result.rules)):
+        raise InputError(f"--fail-on-alert: {why}. `fairmon validate` says what the log holds.")

@@ -11,6 +11,7 @@ from monitor.core.labels import USER, plain
 from monitor.core.reading import Reading, slice_text
 from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
 from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
+from monitor.metrics.funnel import stages
 from monitor.metrics.registry import MEASURES
 from monitor.offline.replay import Replay
 from monitor.offline.what_if import WhatIfResult
@@ -84,6 +85,11 @@ def _print_readings(out: Console, readings: list[Reading]) -> None:
         tables.append(groups := table("group", *metrics))
         for group in dict.fromkeys(group for group, _ in cells):
             groups.add_row(plain(group), *(cells.get((group, m), "undefined") for m in metrics))
+    if titles := stages(reading.metric for reading in defined):
+        tables.append(funnel := table("share of", *map(str.lower, titles.values())))
+        shares = {(r.group, r.metric): f"{r.value:.3f}" for r in defined}
+        for group in dict.fromkeys(group for group, _ in cells):
+            funnel.add_row(plain(group), *(shares.get((group, name), "") for name in titles))
     for each in tables:
         if each.row_count:
             out.print(each)
@@ -118,17 +124,20 @@ def _print_rules(out: Console, result: Replay) -> None:
     for rule in result.rules:
         fired = sum(a.rule == rule.name and a.state == "firing" for a in result.alerts)
         state = rule.state.replace("cant_measure", "can't measure")
+        reason = (rule.reason or "").removeprefix("can't tell: ")
         rows.add_row(
             plain(rule.name),
             plain(f"{rule.metric} {rule.condition}"),
             str(fired),
             f"{result.judged[rule.name]:.0%}",
-            plain(state + (f": {rule.reason}" if rule.reason and rule.state != "learning" else "")),
+            plain(state + (f": {reason}" if reason and rule.state != "learning" else "")),
         )
     out.print(rows)
-    out.print(
-        "  judged: the share of windows with enough data for the rule to decide.", style="dim"
-    )
+    out.print("  judged: the share of windows with enough data for the rule to fire.", style="dim")
+    out.print("\nOver the whole log", style="bold")
+    for name, verdict in result.verdicts.items():
+        _indented(out, [f"{name}: {verdict.text}."])
+    _indented(out, (f"{each.time}: {each.text}." for each in result.demand_shifts[:_ALERTS]))
     if result.alerts:
         out.print("\nAlerts", style="bold")
     for alert in result.alerts[:_ALERTS]:

@@ -125,6 +125,7 @@ def _attributes(found: "Validation") -> Iterator[str]:
         groups = [f"{group} ({_percent(share)})" for group, share in each.groups.items()]
         listed = f". Groups: {_some(groups, _NAMED)}" if groups else ""
         yield f"{each.name}: {_percent(each.coverage)} of items have a label{listed}"
+        yield from filter(None, [each.explanation])
     if not found.attributes:
         yield "None found."
     if found.nearby_catalog:
@@ -163,3 +164,5 @@ def _rules(found: "Validation") -> Iterator[str]:
         else:
             rest = f" Most often in the others: {each.reason}." if each.reason else ""
             yield f"{each.rule}: judged in {_percent(each.judged)} of windows.{rest}"
+            if why := (each.undecided or "").removeprefix("can't tell: "):
+                yield f"{each.rule} can fire, but over the whole log it can't say ok: {why}."

@@ -3,11 +3,13 @@
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -24,10 +26,11 @@ from monitor.config.rules import RuleSettings
 from monitor.config.section import Duration, Names, Section, listed
 from monitor.core import limits
 from monitor.core.attention import AttentionModel, weights
+from monitor.core.batch import Context
 from monitor.core.labels import USER, normalise
 from monitor.core.lists import Weighting
 from monitor.core.relevance import Transform
-from monitor.core.times import HOUR, MINUTE, SECOND, format_duration
+from monitor.core.times import DAY, HOUR, MINUTE, SECOND, format_duration
 
 
 def _reference(value: object) -> str | dict[str, float]:
@@ -49,6 +52,7 @@ Reference = Annotated[
     PlainValidator(_reference),
     PlainSerializer(lambda value: value),
 ]
+_ROUND = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY)
 Mode = Literal["off", "shadow", "enforce"]
 
 
@@ -139,6 +143,8 @@ class WindowSettings(Section):
     lateness: Duration = MINUTE
     max_ahead: Duration = 5 * MINUTE
     max_items: Annotated[int, Field(ge=1000)] = 1_000_000
+    # The longer periods that rules judge too. Those that are no longer than `size` are left out.
+    horizons: Annotated[list[Duration], BeforeValidator(listed)] = [DAY, 7 * DAY]
 
     @model_validator(mode="after")
     def _whole_steps(self) -> Self:
@@ -150,6 +156,18 @@ class WindowSettings(Section):
     @property
     def panes(self) -> int:
         return self.size // self.step
+
+    @property
+    def grain(self) -> int:
+        """The length of the panes that the window keeps. A long one merges its older steps."""
+        return (
+            self.coarse_step(self.size, 150) if self.size > DAY and self.panes > 1500 else self.step
+        )
+
+    def coarse_step(self, size: int, least: int) -> int:
+        """The longest round number of steps that fits `least` times into `size`."""
+        length = max([self.step, *(each for each in _ROUND if each * least <= size)])
+        return length - length % self.step
 
 
 class RerankSettings(Section):
@@ -185,7 +203,7 @@ class Settings(Section):
     attention: AttentionSettings = AttentionSettings()
     relevance: RelevanceSettings = RelevanceSettings()
     window: WindowSettings = WindowSettings()
-    slices: Names = []
+    slices: Annotated[list[str | list[str]], BeforeValidator(listed)] = []  # a list is crossed
     measures: dict[str, dict[str, Any] | None] = {}  # optional ones, with their options
     rules: list[RuleSettings] | None = None  # None: the default rules
     rerank: RerankSettings = RerankSettings()
@@ -195,6 +213,16 @@ class Settings(Section):
     def _names_alone(cls, value: object) -> object:
         value = listed(value)
         return {str(name): {} for name in value} if isinstance(value, list) else value
+
+    @field_validator("slices")
+    @classmethod
+    def _crossed_once(cls, slices: list[str | list[str]]) -> list[str | list[str]]:
+        crossed = [each for each in slices if isinstance(each, list)]
+        if any(len(set(each)) < max(1, len(each)) for each in crossed):
+            raise ValueError("a crossed slice names different fields, as in [[category, arm]]")
+        if len(set(map(frozenset, crossed))) < len(crossed):
+            raise ValueError("two crossed slices name the same fields; keep one")
+        return [each[0] if isinstance(each, list) and len(each) == 1 else each for each in slices]
 
     @field_validator("user_attributes")
     @classmethod
@@ -244,15 +272,30 @@ class Settings(Section):
         return Weighting(attention, self.relevance.transform)
 
     @property
+    def slicings(self) -> list[tuple[str, ...]]:
+        """Each way of slicing the traffic: by one field, or by several crossed."""
+        found = ((each,) if isinstance(each, str) else tuple(each) for each in self.slices)
+        return list(dict.fromkeys(found))
+
+    @property
+    def sliced_fields(self) -> list[str]:
+        return list(dict.fromkeys(field for fields in self.slicings for field in fields))
+
+    def slice_of(self, values: Mapping[str, str]) -> Context | None:
+        """The slice with these values; None unless the traffic is sliced by just those fields."""
+        fields = next((each for each in [(), *self.slicings] if set(each) == set(values)), None)
+        return None if fields is None else tuple((field, values[field]) for field in fields)
+
+    @property
     def context_fields(self) -> list[str]:
         """The fields of an event's context that are kept."""
-        sliced = (name for name in self.slices if not name.startswith(USER))
+        sliced = (name for name in self.sliced_fields if not name.startswith(USER))
         return list(dict.fromkeys([*sliced, *self.stated("context")]))
 
     @property
     def user_fields(self) -> list[str]:
         """The attributes of users whose labels are needed, in normal form."""
-        sliced = (normalise(n.removeprefix(USER)) for n in self.slices if n.startswith(USER))
+        sliced = (normalise(n.removeprefix(USER)) for n in self.sliced_fields if n.startswith(USER))
         return sorted({*self.user_attributes, *sliced, *self.stated("user")})
 
     @property
@@ -271,7 +314,9 @@ class Settings(Section):
         rules = self.rules or ()
         named = {rule.metric: None for rule in rules if not rule.statement}
         stated = [rule.model_copy(update={"slice": None}) for rule in rules if rule.statement]
-        return self.model_copy(update={"rules": stated, "measures": named | self.measures})
+        window = self.window.model_copy(update={"horizons": []})
+        changes = {"rules": stated, "measures": named | self.measures, "window": window}
+        return self.model_copy(update=changes)
 
     def stated(self, owner: str) -> list[str]:
         """The fields of the item, the user or the context that probability statements read."""

@@ -16,6 +16,9 @@ MISSING = "(missing)"  # the slice of events that lack the field
 USER = "user."  # starts the name of an attribute of the list's user
 POSITION = "list.position"  # the attribute whose groups are the positions of the top
 
+# Starts the names of tables that belong to no attribute. No label's name has a capital letter.
+INTERNAL = "Internal: "
+
 # How warehouses, spreadsheets and Google Analytics write that there is no value.
 NO_VALUE = ("", "NULL", "\\N", "#N/A", "(not set)")
 _NO_LABEL = frozenset(word.lower() for word in NO_VALUE)
@@ -32,7 +35,7 @@ def normalise(text: str) -> str:
 
 def of_items(attribute: str) -> bool:
     """Whether the attribute is one of items, and not of users or positions."""
-    return attribute != POSITION and not attribute.startswith(USER)
+    return attribute != POSITION and not attribute.startswith((USER, INTERNAL))
 
 
 def plain(text: str) -> str:

@@ -1,16 +1,19 @@
 """A batch with the columns that measures and rerankers derive from it, each computed once."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from monitor.core import limits
-from monitor.core.arrays import Bools, Floats, Ints, kernel, rows_of
+from monitor.core.arrays import Bools, Floats, Hashes, Ints, kernel, rows_of
 from monitor.core.batch import Batch
+from monitor.core.hashing import hash_runs, hash_texts
 from monitor.core.relevance import Transform, relevance
+
+_MOST_SPONSORED = 4  # slots above a first page
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,29 @@ class Lists:
     def has_candidates(self) -> Bools:
         """Whether each list goes on below its top."""
         return (self.top_size > 0) & (self.top_size < self.lengths)
+
+    @cached_property
+    def is_pool(self) -> Bools:
+        """Whether each list holds all the items that matched, going by its `total`."""
+        batch = self.batch
+        return np.asarray(batch.whole & (batch.extra("total") <= self.lengths))
+
+    @cached_property
+    def continues(self) -> Bools:
+        """Whether each list starts further down than sponsored slots alone would put it."""
+        return self.batch.first_position > _MOST_SPONSORED + 1
+
+    @cached_property
+    def is_later_page(self) -> Bools:
+        """Whether each list was displayed, but wholly below the top."""
+        return np.asarray((self.top_size == 0) & (self.batch.shown > 0) & self.batch.whole)
+
+    @cached_property
+    def content(self) -> Hashes:
+        """Equal for lists with the same items and labels in the same order."""
+        batch = self.batch
+        labels = hash_texts(list(map(repr, batch.labels.values)))[batch.labels.codes]
+        return hash_runs(np.zeros(len(batch), np.uint64), batch.item ^ labels, batch.offsets)
 
     @cached_property
     def place(self) -> Ints:
@@ -124,6 +150,9 @@ class Labelled:
     codes: Ints
     mix: Floats
     reference: Mapping[str, float] | None  # None: each list's own candidates
+    given: Floats | None = None  # due shares that override it, as [list, group]; 0 where none do
+    pool: Floats | None = None  # the counts in each list's `pool`; 0 where it has none
+    unlabelled: Floats | float = 0.0  # the share of what is due that has no label; 0 if unknown
 
     @cached_property
     def candidates(self) -> Floats:
@@ -133,9 +162,49 @@ class Labelled:
     def due(self) -> Floats:
         """Each group's due share in each list."""
         if self.reference is None:
-            return row_shares(self.candidates) * self.lists.batch.whole[:, None]
-        shares = np.array([self.reference[group] for group in self.groups])
-        return np.tile(shares, (len(self.lists.batch), 1))
+            due = self.listed_shares * self.lists.batch.whole[:, None]
+        else:
+            shares = np.array([self.reference[group] for group in self.groups])
+            due = np.tile(shares, (len(self.lists.batch), 1))
+        return due if self.given is None else _rows_or(self.given, due)
+
+    @cached_property
+    def by_candidates(self) -> Bools:
+        """Whether each list's due shares are those of its own items."""
+        own = np.full(len(self.lists.batch), self.reference is None)
+        return own if self.given is None else own & ~self.given.any(axis=1)
+
+    @cached_property
+    def listed_shares(self) -> Floats:
+        return row_shares(self.candidates)
+
+    @cached_property
+    def pool_shares(self) -> Floats:
+        """Each group's share of each list's pool; 0 where that is unknown."""
+        whole = self.listed_shares * self.lists.is_pool[:, None]
+        return whole if self.pool is None else _rows_or(row_shares(self.pool), whole)
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        return bool(((self.mix > 0) & (self.mix < 1)).any())
+
+    @cached_property
+    def squared_counts(self) -> Floats:
+        """As `candidates`, with each probability squared."""
+        if not self.has_probabilities:
+            return self.candidates
+        return replace(self, mix=self.mix**2).candidates
+
+    @cached_property
+    def members(self) -> tuple[Ints, Hashes]:
+        """Each label's groups, as offsets and values, so that kernels needn't test every group."""
+        codes, groups = np.nonzero(self.mix)
+        return codes.searchsorted(np.arange(len(self.mix) + 1)), groups.astype(np.uint64)
+
+    @cached_property
+    def known_attention(self) -> Floats:
+        """The attention on each list's labelled items, as a column."""
+        return row_sums(self.exposure)
 
     @cached_property
     def exposure(self) -> Floats:
@@ -152,6 +221,10 @@ class Labelled:
     def spread(self, values: Floats) -> Floats:
         """Split a value of each list among the groups in its top, so it can be summed by group."""
         return row_shares(self.top_count) * values[:, None]
+
+
+def _rows_or(first: Floats, second: Floats) -> Floats:
+    return np.where(first.any(axis=1, keepdims=True), first, second)
 
 
 def quotient(numerator: Floats, denominator: Floats) -> Floats:

@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
-from copy import deepcopy
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -22,15 +21,20 @@ from monitor.engine.pipeline_status import PipelineStatus
 from monitor.journal.codec import encode_pane
 from monitor.journal.sqlite import JournalError, SqliteJournal
 from monitor.journal.state import Checkpoint, Stored
-from monitor.journal.trail import entry
+from monitor.journal.trail import EntryKind, entry
 from monitor.offline.baselines import learn_baselines
-from monitor.rules.alerts import Alert, EngagementChange
+from monitor.rules.alerts import Alert, DemandShift, EngagementChange, Event
 from monitor.serving.http import Command
 from monitor.serving.responder import Control
 
 log = logging.getLogger(__name__)
 
 _COMMIT_EVERY = SECOND
+_KINDS: dict[type, EntryKind] = {
+    Alert: "alert",
+    EngagementChange: "engagement",
+    DemandShift: "demand",
+}
 
 
 class Daemon:
@@ -51,8 +55,10 @@ class Daemon:
         self._plan, self._journal, self._feed = plan, journal, feed
         self._enrichment, self._labels = enrichment, enrichment.labels
         self._server, self._health, self._clock = server, health, clock
-        self.engine = Engine(plan.settings, self._labels.catalog(plan), stored.engine, stored.panes)
+        catalog = self._labels.catalog(plan)
+        self.engine = Engine(plan.settings, catalog, stored.engine, stored.panes, stored.coarse)
         stored.panes.clear()  # so that each is freed when it leaves the window
+        stored.coarse.clear()
         learn_baselines(self.engine)
         self.pages = Pages(self.engine)
         # An operator's switch outlasts a restart, but not a new mode in the settings.
@@ -107,7 +113,7 @@ class Daemon:
     def swap(self, plan: Plan) -> None:
         """Go on under another plan, with the same history. InputError leaves the old in force."""
         old, catalog = self.engine, self._labels.catalog(plan)
-        engine = Engine(plan.settings, catalog, deepcopy(old.state()), old.window.copy_panes())
+        engine = old.under(plan.settings, catalog)
         learn_baselines(engine)
         self._plan, self.engine = plan, engine
         if plan.settings.rerank.mode != old.settings.rerank.mode:
@@ -143,7 +149,12 @@ class Daemon:
             return None
         trail, self._trail = self._trail, []
         state, mode = engine.state() if changed else None, (engine.settings.rerank.mode, self.mode)
-        return Checkpoint(feed.state, state, addends, new.keys, trail, mode, new.rejects)
+        coarse = {
+            (*key, start): encode_pane(pane)
+            for key, panes in engine.horizons.take_changed().items()
+            for start, pane in panes.items()
+        }
+        return Checkpoint(feed.state, state, addends, new.keys, trail, mode, new.rejects, coarse)
 
     def _advance(self, watermark: int | None, now: int) -> None:
         if watermark is not None:
@@ -165,11 +176,12 @@ class Daemon:
             except InputError as error:
                 log.error("It will learn from live traffic instead: %s", error)
 
-    def _record(self, events: list[Alert | EngagementChange], now: int) -> None:
+    def _record(self, events: Sequence[Event], now: int) -> None:
         for event in events:
-            is_alert = isinstance(event, Alert)
-            self._trail.append(entry("alert" if is_alert else "engagement", now, event))
+            self._trail.append(entry(_KINDS[type(event)], now, event))
             why = event.explanation.text if isinstance(event, Alert) and event.explanation else ""
+            if isinstance(event, DemandShift):
+                why = f"Nobody is paged: {event.text}."
             late = ", in the backlog" if event.backlog else ""
             log.info("%s", plain(f"Rule {event.rule}: {event.state} at {event.time}{late}. {why}"))
 

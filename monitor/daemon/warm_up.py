@@ -16,7 +16,7 @@ from monitor.rules.rerankers import build_reranker
 
 def _sample() -> Batch:
     items = [{"id": n, "score": 9 - n, "groups": {"g": "ab"[n // 3]}} for n in range(6)]
-    events = [{"time": time, "items": items, "shown": 3} for time in range(3)]
+    events = [{"time": time, "items": items, "shown": 3, "total": 6} for time in range(3)]
     return decode([msgspec.json.encode(event) for event in events]).batch
 
 

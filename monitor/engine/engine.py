@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec import Struct
 
@@ -10,18 +11,21 @@ from monitor.config.settings import Settings
 from monitor.core.batch import Batch
 from monitor.core.reading import Reading
 from monitor.core.times import format_time
+from monitor.engine.horizons import HorizonKey, Horizons
 from monitor.labels.catalog import Catalog
 from monitor.labels.labeller import Labeller
 from monitor.metrics.active import active_measures
+from monitor.metrics.reference import FACT_SUMS
 from monitor.metrics.sums import SHARED
 from monitor.metrics.view import View
 from monitor.rerank.rule import Engaged
-from monitor.rules.alerts import Alert, EngagementChange, RuleStatus
+from monitor.rules.alerts import Alert, EngagementChange, Event, RuleStatus
+from monitor.rules.demand import BY_QUERY, follows_queries
 from monitor.rules.evaluator import EvaluatorState, RuleEvaluator, end_rule
 from monitor.rules.judge import Step
 from monitor.rules.rule import Rule, configured_rules, default_rules
 from monitor.windows.tallier import Tallier
-from monitor.windows.tally import Pane
+from monitor.windows.tally import Pane, Tally
 from monitor.windows.window import Window
 
 _MOST_DEFAULTED = 100  # attributes with default rules, since those outlast the attribute
@@ -43,7 +47,7 @@ class ClosedWindow:
 
     end: int
     pane: Pane
-    events: list[Alert | EngagementChange]
+    events: list[Event]
 
 
 class Snapshot(Struct, frozen=True):
@@ -65,6 +69,7 @@ class Engine:
         catalog: Catalog | None = None,
         state: EngineState | None = None,
         panes: Mapping[int, Pane] = {},
+        coarse: Mapping[HorizonKey, Mapping[int, Pane]] = {},
     ) -> None:
         state = state or EngineState()
         self.settings = settings
@@ -72,9 +77,12 @@ class Engine:
         rules = configured_rules(self.labeller)
         stated = {rule.measure.name: rule.measure for rule in rules}
         self.measures = list((active_measures(self.labeller) | stated).values())
-        sums = (each for measure in self.measures for each in measure.tallied)
-        self.tallier = Tallier(self.labeller, [*SHARED, *sums])
+        sums = [each for measure in self.measures for each in measure.tallied]
+        if settings.rules is None or any(map(follows_queries, rules)):
+            sums.append(BY_QUERY)
+        self.tallier = Tallier(self.labeller, [*SHARED, *FACT_SUMS, *sums])
         self.window = Window(settings.window, state.end, panes)
+        self.horizons = Horizons(self.labeller, state.end, coarse)
         self.evaluators: dict[str, RuleEvaluator] = {}
         self._began = state.began
         self._defaulted: list[str] = []
@@ -98,8 +106,12 @@ class Engine:
 
     def fork(self) -> "Engine":
         """An independent copy of this engine in its present state."""
-        state, panes = deepcopy(self.state()), self.window.copy_panes()
-        return Engine(self.settings, self.labeller.catalog, state, panes)
+        return self.under(self.settings, self.labeller.catalog)
+
+    def under(self, settings: Settings, catalog: Catalog | None) -> "Engine":
+        """The same, with other rules or another catalogue."""
+        panes = self.window.copy_panes(), self.horizons.copy_panes()
+        return Engine(settings, catalog, deepcopy(self.state()), *panes)
 
     def add(self, panes: Mapping[int, Pane]) -> None:
         for start, pane in panes.items():
@@ -172,7 +184,7 @@ class Engine:
         served = View(total.served, self.labeller)
         modelled = [measure for measure in self.measures if not measure.observed]
         return Snapshot(
-            start=None if end is None else format_time(end - size),
+            start=None if (start := self.window.start) is None else format_time(start),
             end=None if end is None else format_time(end),
             readings=served.readings(self.measures),
             own_readings=View(total.own, self.labeller).readings(modelled) if total.own else None,
@@ -186,16 +198,25 @@ class Engine:
             if self._began is None:
                 self._began = window.end - window.step
             full = window.end - self._began >= window.size
-            views = (View(tally, self.labeller) for tally in (window.total.served, pane.served))
-            served = own = Step(window.end, settings, full, *views)
+            self.horizons.add(window.end, pane)
+            step = partial(Step, window.end, settings, full)
+            views = self._views(window.total.served, pane.served)
+            served = step(*views, self.horizons.served)
             if window.total.own:
-                tallies = (window.total.own, pane.own or pane.served)
-                own = Step(window.end, settings, full, *(View(t, self.labeller) for t in tallies))
-            yield pane, served, own
+                views = self._views(window.total.own, pane.own or pane.served)
+            yield pane, served, step(*views, self.horizons.own)
+
+    def _views(self, window: Tally, pane: Tally) -> tuple[View, View]:
+        whole = View(window, self.labeller)
+        return whole, View(pane, self.labeller, whole)
 
     def _add_evaluator(self, rule: Rule, state: EvaluatorState | None) -> None:
         self.evaluators[rule.name] = RuleEvaluator(
-            rule, self.labeller, lambda time: View(self.window.since(time), self.labeller), state
+            rule,
+            self.labeller,
+            lambda time: View(self.window.since(time), self.labeller),
+            lambda: self.horizons.served,
+            state,
         )
 
     def add_default_rules(

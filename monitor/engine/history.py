@@ -3,10 +3,11 @@
 from collections import deque
 from dataclasses import dataclass
 
+from monitor.core.labels import INTERNAL
 from monitor.core.reading import Reading
 from monitor.engine.engine import ClosedWindow, Engine
 from monitor.metrics.view import View
-from monitor.windows.tally import Tally
+from monitor.windows.tally import Tally, against_catalog
 
 Key = tuple[str, str | None, str | None]  # a metric, an attribute and a group
 
@@ -49,7 +50,18 @@ class ReadingHistory:
 
 def accumulate(totals: Tally, engine: Engine, closed: ClosedWindow) -> None:
     """Add a closed pane's sums. A group or slice that has left the window leaves these too."""
-    totals.add(Tally(closed.pane.served.tables))
+    tables = closed.pane.served.tables
+    counted = {key: table for key, table in tables.items() if not key[1].startswith(INTERNAL)}
+    window = View(engine.window.total.served, engine.labeller)
+    for slice_, name in counted:
+        other = tables.get((slice_, against_catalog(name)))
+        if (
+            other
+            and (facts := window.sums(slice_, name).facts).reference == "catalog"
+            and facts.cut
+        ):
+            counted[slice_, name] = other  # as the readings have it
+    totals.add(Tally(counted))
     current = engine.window.total.served.tables
     totals.tables = {
         key: table.arranged(table.names, current[key].groups)

@@ -25,7 +25,7 @@ def shaping(labeller: Labeller) -> dict[str, Any]:
         "relevance": settings.relevance.transform,
         "window": [settings.window.size, settings.window.step],
         "attributes": attributes,
-        "slices": sorted(settings.slices),
+        "slices": sorted(settings.slices, key=lambda each: "".join(each)),
         "journal": settings.journal.topic,
     }
 

@@ -13,7 +13,7 @@ from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.tally import Pane, Tally
 
-FORMAT = 1
+FORMAT = 2
 
 _PART_BYTES = 900_000  # under a broker's default limit on a message
 _PART_ROWS = _PART_BYTES // 24

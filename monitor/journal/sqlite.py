@@ -11,9 +11,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.config.settings import WindowSettings
 from monitor.core.errors import InputError
 from monitor.engine.admission import Keys
 from monitor.engine.engine import EngineState
+from monitor.engine.horizons import HorizonKey
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.journal.fingerprint import fingerprint
 from monitor.journal.state import Checkpoint, ReaderState, Stored
@@ -21,13 +23,13 @@ from monitor.windows.tally import Pane
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 FILE = "journal.sqlite"
 _MOST_ADDENDS = 256  # rows of one pane before they are merged into one
 _MOST_REJECTS = 1_000_000
 
 # Tallies and all that goes with them belong to the fingerprint of the settings that shaped them.
-_SCHEMA = f"""
+_SCHEMA = """
 BEGIN;
 CREATE TABLE generations (fingerprint TEXT PRIMARY KEY, shape BLOB, reader BLOB, engine BLOB);
 CREATE TABLE panes (fingerprint TEXT, start INTEGER, addend BLOB);
@@ -37,9 +39,21 @@ CREATE INDEX keys_by_start ON keys (fingerprint, start);
 CREATE TABLE modes (configured TEXT, chosen TEXT);
 CREATE TABLE rejects (id INTEGER PRIMARY KEY, partition TEXT, offset INT, reason TEXT, detail TEXT);
 CREATE TABLE trail (id INTEGER PRIMARY KEY, entry TEXT);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
+# What takes each format to the next.
+_MIGRATIONS = (
+    _SCHEMA,
+    """
+BEGIN;
+CREATE TABLE coarse (
+    fingerprint TEXT, horizon INTEGER, declared TEXT, start INTEGER, pane BLOB,
+    PRIMARY KEY (fingerprint, horizon, declared, start));
+PRAGMA user_version = 2;
+COMMIT;
+""",
+)
 
 
 class JournalError(Exception):
@@ -50,7 +64,8 @@ class SqliteJournal:
     """Loads and commits a daemon's state, under a lock on its folder."""
 
     def __init__(self, folder: Path, shape: dict[str, Any]) -> None:
-        self._fingerprint, self._size = fingerprint(shape), shape["window"][0]
+        self._fingerprint, (self._size, self._step) = fingerprint(shape), shape["window"]
+        self._grain = WindowSettings.model_construct(size=self._size, step=self._step).grain
         self._path = folder / FILE
         with explained(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -66,8 +81,8 @@ class SqliteJournal:
         db = self._db
         version = check_format(db, self._path)
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        if version == 0:
-            db.executescript(_SCHEMA)
+        for migration in _MIGRATIONS[version:]:
+            db.executescript(migration)
         shapes = dict(db.execute("SELECT fingerprint, shape FROM generations ORDER BY rowid"))
         if self._fingerprint in shapes:
             return
@@ -86,15 +101,23 @@ class SqliteJournal:
     def load(self) -> Stored:
         with explained(self._path.parent):
             reader, engine = self._run("SELECT reader, engine FROM generations WHERE {}").fetchone()
+            state = msgspec.msgpack.decode(engine, type=EngineState) if engine else EngineState()
+            with self._db:
+                self._coarsen(state.end)
+            coarse: dict[HorizonKey, dict[int, Pane]] = defaultdict(dict)
+            query = "SELECT horizon, declared, start, pane FROM coarse WHERE {}"
+            for horizon, declared, start, pane in self._run(query):
+                coarse[horizon, declared][start] = decode_pane(pane)
             keys: Keys = defaultdict(set)
             for *at, hashes in self._run("SELECT partition, start, hashes FROM keys WHERE {}"):
                 keys[at[0], at[1]].update(np.frombuffer(hashes, "<u8").tolist())
             return Stored(
                 msgspec.msgpack.decode(reader, type=ReaderState) if reader else ReaderState(),
-                msgspec.msgpack.decode(engine, type=EngineState) if engine else EngineState(),
+                state,
                 self._merged(),
                 keys,
                 self._db.execute("SELECT configured, chosen FROM modes").fetchone(),
+                dict(coarse),
             )
 
     def commit(self, checkpoint: Checkpoint) -> None:
@@ -119,6 +142,8 @@ class SqliteJournal:
             hashes = np.fromiter(keys, "<u8", len(keys)).tobytes()
             row = (mine, start, partition, hashes)
             self._db.execute("INSERT INTO keys VALUES (?, ?, ?, ?)", row)
+        rows = [(mine, *key, pane) for key, pane in checkpoint.coarse.items()]
+        self._db.executemany("REPLACE INTO coarse VALUES (?, ?, ?, ?, ?)", rows)
         entries = [(entry.decode(),) for entry in checkpoint.trail]
         self._db.executemany("INSERT INTO trail (entry) VALUES (?)", entries)
         if checkpoint.rejects:
@@ -135,15 +160,35 @@ class SqliteJournal:
             if (end := checkpoint.engine.end) is not None:
                 self._run("DELETE FROM panes WHERE start < ? AND {}", end - self._size)
                 self._run("DELETE FROM keys WHERE start < ? AND {}", end)
+                # A horizon ends up to one of its panes before the window does.
+                self._run(
+                    "DELETE FROM coarse WHERE start < ? - 1.1 * horizon - ? AND {}",
+                    end,
+                    2 * self._step,
+                )
+                self._coarsen(end)
 
     def _compact(self, start: int) -> None:
         (count,) = self._run("SELECT count(*) FROM panes WHERE start = ? AND {}", start).fetchone()
         if count >= _MOST_ADDENDS:
-            merged = encode_pane(self._merged(start, start)[start])
-            self._run("DELETE FROM panes WHERE start = ? AND {}", start)
-            self._run(
-                "INSERT INTO panes (start, addend, fingerprint) VALUES (?,?,?)", start, merged
-            )
+            self._replace(start, start)
+
+    def _coarsen(self, end: int | None) -> None:
+        """Merge the rows of a long window's older steps, as the window merges their panes."""
+        if end is None or (grain := self._grain) == self._step:
+            return
+        query = "SELECT DISTINCT start - start % ? FROM panes WHERE start % ? AND start < ? AND {}"
+        for (start,) in self._run(query, grain, grain, end - end % grain).fetchall():
+            self._replace(start, start + grain - 1)
+
+    def _replace(self, first: int, last: int) -> None:
+        """Make one row, at `first`, of those that start from then to `last`."""
+        merged = Pane()
+        for pane in self._merged(first, last).values():
+            merged.add(pane)
+        self._run("DELETE FROM panes WHERE start BETWEEN ? AND ? AND {}", first, last)
+        row = (self._fingerprint, first, encode_pane(merged))
+        self._db.execute("INSERT INTO panes VALUES (?, ?, ?)", row)
 
     def _merged(self, first: int = 0, last: int = 2**62) -> dict[int, Pane]:
         panes: dict[int, Pane] = defaultdict(Pane)

@@ -9,6 +9,7 @@ from monitor.config.settings import Mode
 from monitor.core.decoded import Rejected
 from monitor.engine.admission import AdmissionState, Keys
 from monitor.engine.engine import EngineState
+from monitor.engine.horizons import HorizonKey
 from monitor.journal.messages import PartitionState
 from monitor.windows.tally import Pane
 
@@ -48,6 +49,7 @@ class Stored:
     panes: dict[int, Pane] = field(default_factory=dict)
     keys: Keys = field(default_factory=dict)
     mode: tuple[Mode, Mode] | None = None
+    coarse: dict[HorizonKey, dict[int, Pane]] = field(default_factory=dict)
 
 
 @dataclass
@@ -61,3 +63,5 @@ class Checkpoint:
     trail: list[bytes]  # entries of the audit trail, as JSON
     mode: tuple[Mode, Mode]  # as the settings have it, and as it is
     rejects: list[Rejected] = field(default_factory=list)
+    # Whole coarse panes, encoded, by their horizon's key and their start.
+    coarse: dict[tuple[int, str, int], bytes] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from monitor.core.errors import InputError
 from monitor.core.times import format_time
 from monitor.journal.sqlite import FILE, check_format, explained
 
-EntryKind = Literal["alert", "engagement", "mode", "reset", "settings"]
+EntryKind = Literal["alert", "engagement", "demand", "mode", "reset", "settings"]
 
 
 def entry(kind: EntryKind, now: int, details: object) -> bytes:

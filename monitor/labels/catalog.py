@@ -41,14 +41,23 @@ class Catalog:
     changing = False  # whether it follows a topic, so that groups come and go
     is_reference = True  # whether its shares may be the groups' due
 
-    def __init__(self, ids: Sequence[str], columns: Mapping[str, Coded[Label]]) -> None:
-        """Take distinct ids, and a label of each for every attribute, named in normal form."""
+    def __init__(
+        self,
+        ids: Sequence[str],
+        columns: Mapping[str, Coded[Label]],
+        slices: Mapping[str, Coded[str]] = {},
+    ) -> None:
+        """Take distinct ids, and a label of each for every attribute, named in normal form.
+
+        `slices` has each id's value, in normal form, for columns that are named like sliced fields.
+        """
         hashes = hash_texts(ids)
         order = np.argsort(hashes)
         self.example_item = ids[0] if ids else ""
         self.items = hashes[order]
         self._ids = np.array(ids, np.dtypes.StringDType())[order]
         self.columns = {name: column.take(order) for name, column in columns.items()}
+        self.slices = {field: column.take(order) for field, column in slices.items()}
 
     @classmethod
     def followed(cls, names: Sequence[str], is_reference: bool = True) -> "Catalog":
@@ -119,12 +128,18 @@ class Catalog:
         return np.where(self.items[rows] == items, rows, -1)
 
 
-def shares(column: Coded[Label]) -> dict[str, float]:
-    """Each group's share of the labelled rows."""
-    sizes: dict[str, float] = defaultdict(float)
+def sizes(column: Coded[Label]) -> dict[str, float]:
+    """How many rows each group has."""
+    found: dict[str, float] = defaultdict(float)
     counts = np.bincount(column.codes, minlength=len(column.values)).tolist()
     for label, count in zip(column.values, counts, strict=True):
         for group, probability in label:
-            sizes[group] += probability * count
-    total = sum(sizes.values())
-    return {group: size / total for group, size in sorted(sizes.items()) if size}
+            found[group] += probability * count
+    return {group: size for group, size in sorted(found.items()) if size}
+
+
+def shares(column: Coded[Label]) -> dict[str, float]:
+    """Each group's share of the labelled rows."""
+    found = sizes(column)
+    total = sum(found.values())
+    return {group: size / total for group, size in found.items()}

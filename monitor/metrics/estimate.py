@@ -1,7 +1,7 @@
 """Values with intervals: for a ratio of sums, and for the least over the greatest of several."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from math import sqrt
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from monitor.core.arrays import Floats
+from monitor.core.lists import quotient
 from monitor.metrics.sums import LISTS, Sums, Undefined
 from monitor.windows.sum_table import BUCKETS
 
@@ -28,6 +29,7 @@ class Estimate:
     n: int
     few_lists: bool
     rare: bool = False  # the group that decides the value had, and was due, very few appearances
+    small: bool = False  # the group has too few members to decide a parity
     noise: float | None = None  # the part of the value that chance alone would give
     parts: Mapping[str, "Estimate"] = field(default_factory=dict)  # of a least over greatest
     span: tuple[float, float] | None = None  # the least and the most, over the unknown labels
@@ -58,14 +60,37 @@ class Ratio:
     ceiling: Floats | float = 1.0  # the most that the ratio could be; its interval depends on it
     unit: float | None = None  # what one appearance adds to x; None for a mean over lists
     y_is_due: bool = False  # whether y is what x would be if all were fair
+    stretches: bool = False  # whether counting probabilities shrinks the gap between x and y
 
 
 def estimate_ratio(ratio: Ratio, sums: Sums) -> Estimates:
-    """Each group's ratio, with a jackknife interval. A group whose denominator is 0 is left out."""
+    """Each group's ratio, with a jackknife interval. A group whose denominator is 0 is left out.
+
+    For labels that are probabilities, the interval reaches to what the true groups may have got.
+    """
+    counted, facts = _jackknifed(ratio, sums, 0.0), sums.facts
+    if not ratio.stretches or facts.stretch is None or facts.stretch_variance is None:
+        return counted
     x, y = ratio.x.sum(axis=1), ratio.y.sum(axis=1)
+    factor = np.minimum(facts.stretch, np.where(x < y, quotient(y, y - x), np.inf))  # x stays >= 0
+    stretched = replace(ratio, x=ratio.y + (ratio.x - ratio.y) * factor[:, None])
+    further = _jackknifed(stretched, sums, quotient(facts.stretch_variance * y.sum() ** 2, y**2))
+    return {
+        group: replace(each, bounds=partial(_either, each.bounds, further[group].bounds))
+        for group, each in counted.items()
+    }
+
+
+def _either(first: Bounds, second: Bounds, alpha: float) -> tuple[float, float]:
+    lows, highs = zip(first(alpha), second(alpha), strict=True)
+    return min(lows), max(highs)
+
+
+def _jackknifed(ratio: Ratio, sums: Sums, more_variance: Floats | float) -> Estimates:
+    x, y = ratio.x.sum(axis=1).clip(0), ratio.y.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         left_out = (x[:, None] - ratio.x) / (y[:, None] - ratio.y)
-        variance = left_out.var(axis=1) * (BUCKETS - 1)
+        variance = left_out.var(axis=1) * (BUCKETS - 1) * sums.inflation + more_variance
     few_lists = ratio.n / sums.repeats < ENOUGH_LISTS
     freedom = int(np.count_nonzero(sums[LISTS])) - 1
     ceilings = np.broadcast_to(ratio.ceiling, x.shape)
@@ -93,6 +118,7 @@ def estimate_ratio(ratio: Ratio, sums: Sums) -> Estimates:
             ratio.n,
             few_lists,
             rare=ratio.y_is_due and evidence < _ENOUGH_APPEARANCES,
+            small=group in sums.facts.small,
         )
     return estimates
 
@@ -101,9 +127,9 @@ def least_over_greatest(estimates: Mapping[str | None, Estimate]) -> Estimate:
     """The parity of the groups' estimates. Its interval comes from simultaneous intervals for all
     of them, so it can reach 1.
     """
-    parts = {group: estimate for group, estimate in estimates.items() if group is not None}
+    parts = {group: e for group, e in estimates.items() if group is not None and not e.small}
     if len(parts) < 2:
-        raise Undefined("parity needs two groups, and fewer are due a share")
+        raise Undefined("parity needs two groups of more than a few members that are due a share")
     least = min(parts.values(), key=lambda part: (part.value, part.rare))
     greatest = max(parts.values(), key=lambda part: (part.value, not part.rare))
     if greatest.value == 0:

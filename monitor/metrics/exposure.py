@@ -1,21 +1,19 @@
 """Exposure: the attention that a group's items get (Singh and Joachims 2018)."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from monitor.core.arrays import Floats
-from monitor.core.lists import quotient, row_sums
+from monitor.core.lists import quotient
 from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import EXPOSURE, LISTS, Sums
 from monitor.windows.sums import GroupSum
 
-DUE_EXPOSURE = GroupSum("due_exposure", lambda labelled: labelled.due * row_sums(labelled.exposure))
+DUE_EXPOSURE = GroupSum("due_exposure", lambda labelled: labelled.due * labelled.known_attention)
 
 
-def share_ratio(sums: Sums, x: Floats, unit: float) -> Ratio:
+def share_ratio(sums: Sums, x: Floats, unit: float | None) -> Ratio:
     """Each group's part of x."""
     whole = np.broadcast_to(x.sum(axis=0), x.shape)
     return Ratio(sums.groups, x, whole, sums.count(LISTS), unit=unit)
@@ -24,7 +22,7 @@ def share_ratio(sums: Sums, x: Floats, unit: float) -> Ratio:
 def due_ratio(sums: Sums, x: Floats, due: Floats, n: int, unit: float) -> Ratio:
     """What each group got over what it was due."""
     ceiling = quotient(np.full(len(x), x.sum()), due.sum(axis=1))
-    return Ratio(sums.groups, x, due, n, ceiling, unit, y_is_due=True)
+    return Ratio(sums.groups, x, due, n, ceiling, unit, y_is_due=True, stretches=True)
 
 
 def _share(sums: Sums) -> Ratio:
@@ -41,16 +39,7 @@ def _ratio(sums: Sums) -> Ratio:
 
 def _due_share(sums: Sums) -> Ratio:
     sums.need_reference()
-    return replace(share_ratio(sums, sums[DUE_EXPOSURE], sums.attention_unit), unit=None)
-
-
-def shown_only_note(sums: Sums) -> str | None:
-    if not sums.shown_only:
-        return None
-    return (
-        "most lists have no candidates below the top, so this judges only the order among the "
-        "shown items; a group that retrieval dropped shows in exposure_share alone"
-    )
+    return share_ratio(sums, sums[DUE_EXPOSURE], None)
 
 
 EXPOSURE_SHARE = Measure(
@@ -77,7 +66,7 @@ EXPOSURE_RATIO = Measure(
     ratio=_ratio,
     fair_at=1,
     most=None,
-    note=shown_only_note,
+    by_reference=True,
     target=targets.DUE_ATTENTION,
 )
 EXPOSURE_PARITY = Measure(
@@ -89,6 +78,6 @@ EXPOSURE_PARITY = Measure(
     ratio=_ratio,
     parity=True,
     fair_at=1,
-    note=shown_only_note,
+    by_reference=True,
     target=targets.DUE_ATTENTION,
 )

@@ -44,15 +44,18 @@ class Measure:
     most: float | None = 1.0  # its greatest possible value; None if it has none
     fair_at: float | None = None
     bounds_of: "Measure | None" = None  # the measure whose range over unknown labels this gives
+    corrects: "Measure | None" = None  # the measure that this corrects for errors in the labels
 
     # How rules, rerankers and reports treat it.
     target: Target | None = None  # what a reranker should aim at to repair it
     # If its value depends on the amount of data, how much each list adds. Rules then wait until a
     # whole window has been seen, and `compare` takes samples of equal size.
     size: Size | None = None
+    by_reference: bool = False  # it compares with what was due, so cut lists can't show it fair
     follows_supply: bool = False  # it moves with the group's share of the candidates
     explained_by: "Measure | None" = None  # a measure by group, where this one has no groups
     background: bool = False  # it describes the traffic and not the ranker, so summaries omit it
+    rarely_defined: bool = False  # most logs lack what it reads, so it has a reading only if not
 
     # Its settings.
     implied: Callable[[Settings], bool] = lambda settings: False  # whether it is on, unnamed
@@ -68,6 +71,11 @@ class Measure:
     @property
     def size_dependent(self) -> bool:
         return self.size is not None
+
+    @property
+    def reads_items(self) -> bool:
+        """Whether it reads sums for single items, which only the window keeps."""
+        return self.by_item or any(isinstance(each, ItemSum) for each in self.sums)
 
     @property
     def observed(self) -> bool:
@@ -90,6 +98,7 @@ class Measure:
 
     def estimate(self, sums: Sums) -> Estimates:
         """The measure's values. Raises Undefined, with the reason, where there is none."""
+        sums = sums.as_counted if self.reads_items else sums
         if self.custom:
             return self.custom(sums)
         assert self.ratio

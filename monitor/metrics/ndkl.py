@@ -6,7 +6,7 @@ from monitor.core.arrays import Floats, Hashes, Ints, kernel, rows_of
 from monitor.core.attention import discounts
 from monitor.core.lists import Labelled
 from monitor.metrics import targets
-from monitor.metrics.exposure import EXPOSURE_RATIO, shown_only_note
+from monitor.metrics.exposure import EXPOSURE_RATIO
 from monitor.metrics.list_mean import ListMean
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums
@@ -16,26 +16,18 @@ _CEILING = 20.0  # nats; the divergence from a share of 2 in a billion
 
 
 @kernel
-def _members(mix: Floats) -> tuple[Ints, Hashes]:
-    """Each label's groups, as offsets and values. Testing every group would branch at random."""
-    starts, members = np.zeros(len(mix) + 1, np.int64), np.empty(mix.size, np.uint64)
-    count = 0
-    for code in range(len(mix)):
-        for group in range(mix.shape[1]):
-            if mix[code, group] > 0:
-                members[count] = group
-                count += 1
-        starts[code + 1] = count
-    return starts, members
-
-
-@kernel
 def _ndkl(
-    in_top: Floats, offsets: Ints, codes: Ints, mix: Floats, due: Floats, discount: Floats
+    in_top: Floats,
+    offsets: Ints,
+    codes: Ints,
+    mix: Floats,
+    starts: Ints,
+    members: Hashes,
+    due: Floats,
+    discount: Floats,
 ) -> Floats:
     out = np.zeros(len(due))
     count, term = np.empty(mix.shape[1]), np.empty(mix.shape[1])
-    starts, members = _members(mix)
     logs = np.empty(len(discount))  # most masses are whole numbers
     for seen in range(len(logs)):
         logs[seen] = np.log(seen + 1.0)
@@ -72,6 +64,7 @@ def _term(labelled: Labelled) -> Floats:
         lists.batch.offsets,
         labelled.codes,
         labelled.mix,
+        *labelled.members,
         labelled.due,
         discounts(lists.k),
     )
@@ -90,7 +83,7 @@ NDKL = Measure(
     per="attribute",
     most=None,
     explained_by=EXPOSURE_RATIO,
-    note=shown_only_note,
+    by_reference=True,
     target=targets.PREFIX_MIX,
     **ListMean(DIVERGENCE, COUNTED, _LACKING, Sums.need_reference, _CEILING).parts,
 )

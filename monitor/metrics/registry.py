@@ -1,6 +1,6 @@
 """Every measure. An entry here gives a new one its readings, rules, series and generic tests."""
 
-from monitor.metrics import amortized, candidates, exposure, ndcg, ndkl, skew, treatment, unknown
+from monitor.metrics import amortized, exposure, funnel, ndcg, ndkl, skew, treatment, unknown
 from monitor.metrics.attention_bias import ATTENTION_BIAS_RATIO
 from monitor.metrics.calibration import GENRE_MISCALIBRATION
 from monitor.metrics.feedback import clicks, errors, position_bias, ratings
@@ -17,6 +17,7 @@ from monitor.metrics.rankings import (
     unfair_lists,
 )
 from monitor.metrics.rankings.bounds import BOUND_VIOLATIONS, INFEASIBLE_INDEX
+from monitor.metrics.sponsored import SPONSORED_SHARE
 from monitor.metrics.users import delivery, quality
 
 CORE = (
@@ -30,7 +31,10 @@ CORE = (
     exposure.DUE_SHARE,
     exposure.EXPOSURE_RATIO,
     skew.SKEW,
-    candidates.CANDIDATE_SHARE,
+    funnel.CATALOG_SHARE,
+    funnel.POOL_SHARE,
+    funnel.CANDIDATE_SHARE,
+    SPONSORED_SHARE,
     amortized.AMORTIZED_UNFAIRNESS,
     ndcg.NDCG,
 )

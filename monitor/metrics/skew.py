@@ -11,10 +11,8 @@ from monitor.windows.sums import GroupSum
 
 
 def _top_count(labelled: Labelled) -> Floats:
-    if labelled.reference is not None:
-        return labelled.top_count
     # A list that is all top matches its own candidates by construction, so it proves nothing.
-    return labelled.top_count * labelled.lists.has_candidates[:, None]
+    return labelled.top_count * (labelled.lists.has_candidates | ~labelled.by_candidates)[:, None]
 
 
 TOP_COUNT = GroupSum("top_count", _top_count)
@@ -35,6 +33,7 @@ SKEW = Measure(
     ratio=_ratio,
     fair_at=1,
     most=None,
+    by_reference=True,
     target=targets.DUE_PLACES,
 )
 DEMOGRAPHIC_PARITY = Measure(
@@ -46,5 +45,6 @@ DEMOGRAPHIC_PARITY = Measure(
     ratio=_ratio,
     parity=True,
     fair_at=1,
+    by_reference=True,
     target=targets.DUE_PLACES,
 )

@@ -1,15 +1,18 @@
 """The sums that measures share, and a view that reads them from a tally."""
 
 from collections.abc import Collection
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from monitor.core.arrays import Floats, Hashes
 from monitor.core.batch import Context
+from monitor.metrics.facts import NO_FACTS, Facts
+from monitor.metrics.visitors import SIGNS, Floods, find_floods
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.sum_table import BUCKETS
-from monitor.windows.sums import GroupSum, ItemSum, Sum
+from monitor.windows.sums import GroupSum, ItemSum, KeyedSum, Sum
 from monitor.windows.tally import NO_ATTRIBUTE, Tally
 
 LISTS = Sum("lists", lambda lists: lists.top_size > 0)
@@ -19,9 +22,9 @@ SCORED_LISTS = Sum("scored_lists", lambda lists: lists.scored)
 ATTENTION = Sum("attention", lambda lists: lists.list_attention)
 ATTENTION_SQUARED = Sum("attention_squared", lambda lists: lists.by_list(lists.attention**2))
 EXPOSURE = GroupSum("exposure", lambda labelled: labelled.exposure)
-CANDIDATES = GroupSum("candidates", lambda labelled: labelled.candidates)
+CANDIDATES = GroupSum("candidates", lambda labelled: labelled.candidates, later_pages=True)
 
-SHARED = (
+SHARED: tuple[Sum | GroupSum, ...] = (
     LISTS,
     WHOLE_LISTS,
     DEEP_LISTS,
@@ -30,6 +33,7 @@ SHARED = (
     ATTENTION_SQUARED,
     EXPOSURE,
     CANDIDATES,
+    *SIGNS,
 )
 
 
@@ -48,18 +52,19 @@ class Sums:
         tally: Tally,
         slice_: Context = (),
         attribute: str | None = None,
-        by_candidates: bool = False,
         also: Collection[str] = (),
+        key: str | None = None,
     ) -> None:
-        """`also` names groups to keep even if the tally lacks them."""
-        self.attribute, self.by_candidates = attribute, by_candidates
-        self.debts = tally.debts.get(slice_)
-        self._by_item, self._slice = tally.by_item, slice_
+        """`also` names groups to keep even if the tally lacks them. `key` names another table."""
+        self.attribute, self.facts, self.debts = attribute, NO_FACTS, tally.debts.get(slice_)
+        self.floods: Floods | None = None
+        self.as_counted = self  # the same with every flood left in, as sums by item have it
+        self._by_item, self.slice = tally.by_item, slice_
         self._floats: dict[str, tuple[Floats, int]] = {}  # by name, its table and its row in that
         self._totals: dict[str, float] = {}
         if table := tally.tables.get((slice_, NO_ATTRIBUTE)):
             self._keep(table.names, table.floats()[:, 0])
-        table = tally.tables.get((slice_, attribute)) if attribute else None
+        table = tally.tables.get((slice_, key or attribute)) if attribute else None
         self.groups = tuple(sorted({*also, *(table.present() if table else ())}))
         if table:
             self._keep(table.names, table.arranged(table.names, self.groups).floats())
@@ -67,6 +72,25 @@ class Sums:
     def _keep(self, names: tuple[str, ...], floats: Floats) -> None:
         for row, name in enumerate(names):
             self._floats[name] = floats, row
+
+    def find_floods(self) -> Floods | None:
+        return find_floods(self[LISTS], lambda: np.array([self[each] for each in SIGNS]))
+
+    def evened(self, floods: Floods | None) -> "Sums":
+        """The same sums, in which no visitor outweighs the rest."""
+        if floods is None:
+            return self
+        new = copy(self)
+        new.floods, new._totals = floods, {}
+        new._floats = {n: (floods.evened(f[row][None]), 0) for n, (f, row) in self._floats.items()}
+        return new
+
+    def learn(self, facts: Facts) -> None:
+        self.facts = self.as_counted.facts = facts
+
+    @property
+    def by_candidates(self) -> bool:
+        return self.facts.by_candidates
 
     def __getitem__(self, wanted: Sum | GroupSum) -> Floats:
         if found := self._floats.get(wanted.name):
@@ -81,9 +105,10 @@ class Sums:
     def count(self, wanted: Sum | GroupSum) -> int:
         return round(self.total(wanted))
 
-    def by_item(self, wanted: ItemSum) -> tuple[Hashes, Floats, Floats]:
+    def by_item(self, wanted: ItemSum | KeyedSum) -> tuple[Hashes, Floats, Floats]:
         """The rising keys and their two sums, without keys whose sums are both 0."""
-        totals = self._by_item.get((self._slice, wanted.name), ItemTotals())
+        name = wanted.name_for(self.attribute) if isinstance(wanted, KeyedSum) else wanted.name
+        totals = self._by_item.get((self.slice, name), ItemTotals())
         if totals.dropped:
             raise Undefined(
                 "there are more items than window.max_items; raise that, or shorten the window"
@@ -91,15 +116,25 @@ class Sums:
         return totals.columns()
 
     @cached_property
-    def repeats(self) -> float:
-        """How many lists count as one independent sample: 1 if no visitor comes twice.
+    def _revisits(self) -> float:
+        """Visitors fall into buckets at random, so this is their sizes' variance over the mean."""
+        sizes = self.as_counted[LISTS]
+        sizes = sizes[self.floods.usual] if self.floods else sizes
+        mean = float(np.add.reduce(sizes)) / len(sizes)
+        squares = float(np.add.reduce(np.square(sizes - mean)))
+        return max(1.0, squares / (len(sizes) - 1) / mean) if mean else 1.0
 
-        Visitors fall into buckets at random, so this is the variance of the buckets' sizes over
-        their mean.
-        """
-        mean = self.total(LISTS) / BUCKETS
-        squares = float(np.add.reduce(np.square(self[LISTS] - mean)))
-        return max(1.0, squares / (BUCKETS - 1) / mean) if mean else 1.0
+    @property
+    def repeats(self) -> float:
+        """How many lists count as one independent sample: 1 if no visitor comes twice."""
+        return max(self._revisits, self.facts.copies)
+
+    @property
+    def inflation(self) -> float:
+        """How many times the true variance is that which the buckets show."""
+        copies = self.facts.copies  # the buckets show those that have one id
+        unseen = copies / self._revisits if self._revisits > copies / 2 > 1 else copies
+        return max(1.0, unseen) * (self.floods.inflation if self.floods else 1.0)
 
     @cached_property
     def attention_unit(self) -> float:
@@ -123,6 +158,11 @@ class Sums:
                 f"no shown item has a label for {self.attribute} that is in its reference; "
                 "add labels to the events or the catalogue"
             )
+        if self.facts.never_varies:
+            raise Undefined(
+                f"{self.attribute} never varies within a list, so no order can favour one group; "
+                "if it is the viewer's, log it under user.groups and name it in user_attributes"
+            )
 
     def need_whole_lists(self) -> None:
         self.need_lists()
@@ -131,7 +171,12 @@ class Sums:
 
     def need_reference(self) -> None:
         self.need_labels()
-        if self.by_candidates and self.count(WHOLE_LISTS) < self.count(LISTS):
+        alone = self.count(WHOLE_LISTS) < self.count(LISTS)
+        if (
+            alone
+            and self.by_candidates
+            and (self.facts.reference == "candidates" or not self.facts.catalog)
+        ):
             raise Undefined(
                 "the candidates reference needs whole lists; set input.fields.ranking, "
                 "or use a catalogue or fixed shares as the reference"
@@ -144,7 +189,7 @@ class Sums:
         self.need_reference()
         if self.shown_only:
             raise Undefined(
-                "under half of the lists have candidates below the top; log candidates, "
+                "under half of the lists have candidates below the top; log candidates or `pool`, "
                 "or use a catalogue or fixed shares as the reference"
             )
 

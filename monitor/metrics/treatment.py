@@ -2,7 +2,7 @@
 
 from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
-from monitor.metrics.exposure import due_ratio, shown_only_note
+from monitor.metrics.exposure import due_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import ATTENTION, LISTS, SCORED_LISTS, Sums
 from monitor.windows.sums import GroupSum
@@ -29,6 +29,6 @@ TREATMENT_PARITY = Measure(
     parity=True,
     fair_at=1,
     needs_scores=True,
-    note=shown_only_note,
+    by_reference=True,
     target=targets.ATTENTION_BY_RELEVANCE,
 )

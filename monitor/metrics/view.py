@@ -1,17 +1,27 @@
 """Computes estimates and readings from a tally."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any, cast
 
 from monitor.core.batch import Context
 from monitor.core.labels import of_items
 from monitor.core.reading import Reading
 from monitor.labels.labeller import Labeller
 from monitor.metrics.estimate import Estimates
+from monitor.metrics.facts import Facts
+from monitor.metrics.labels.members import Members
 from monitor.metrics.measure import Measure
+from monitor.metrics.ndkl import COUNTED
+from monitor.metrics.notes import notes_on
+from monitor.metrics.pools import from_one_pool
+from monitor.metrics.reference import of_labels, of_slice, with_stretch
 from monitor.metrics.registry import CORE
-from monitor.metrics.sums import SKIP_CAUSE, Sums, Undefined
-from monitor.windows.tally import Tally
+from monitor.metrics.sums import LISTS, SKIP_CAUSE, Sums, Undefined
+from monitor.metrics.visitors import copies
+from monitor.windows.slicer import fields_of
+from monitor.windows.tally import Tally, against_catalog
 
 NOT_DUE = "the group was not due a share in these lists"
 
@@ -19,9 +29,14 @@ NOT_DUE = "the group was not due a share in these lists"
 class View:
     """Reads a tally, caching its sums. It is valid only until the tally changes."""
 
-    def __init__(self, tally: Tally, labeller: Labeller) -> None:
-        self.tally, self._labeller = tally, labeller
+    def __init__(self, tally: Tally, labeller: Labeller, window: "View | None" = None) -> None:
+        """A single pane is too small to tell its own facts, so it takes those of its `window`.
+
+        Its floods stay in, as the change test filters them itself.
+        """
+        self.tally, self.labeller, self._window = tally, labeller, window
         self.declared = labeller.declared
+        self.memo: dict[Hashable, Any] = {}  # for what others work out from this view
         self._sums: dict[tuple[Context, str | None, tuple[str, ...]], Sums] = {}
 
     @cached_property
@@ -31,7 +46,7 @@ class View:
 
     @cached_property
     def attributes(self) -> list[str]:
-        declared = self._labeller.declared
+        declared = self.labeller.declared
         tables = self.tally.tables.items()
         found = {name for (_, name), t in tables if name and name not in declared and t.present()}
         return [*declared, *sorted(filter(of_items, found))]
@@ -40,7 +55,7 @@ class View:
         if measure.per == "window":
             return [None]
         return [
-            *(self.attributes if measure.of == "item" else self._labeller.beyond_items(measure.of))
+            *(self.attributes if measure.of == "item" else self.labeller.beyond_items(measure.of))
         ]
 
     def sums(self, slice_: Context, attribute: str | None, also: Collection[str] = ()) -> Sums:
@@ -57,9 +72,95 @@ class View:
                 self._sums[key] = self._read(slice_, attribute, absent)
         return self._sums[key]
 
+    def other_reference(
+        self, slice_: Context, attribute: str, also: Collection[str]
+    ) -> Sums | None:
+        """For cut lists and a catalogue: the sums under the one that `sums` doesn't go by."""
+        facts = self.sums(slice_, attribute).facts
+        if not (facts.cut and self._has_catalog_sums(attribute)):
+            return None
+        by_catalog = facts.reference == "catalog" and facts.cut > 0.5
+        return self._under(slice_, attribute, also, catalog=not by_catalog)
+
+    def members(self, attribute: str) -> Members | None:
+        key = ("members", attribute)
+        if key not in self.memo:
+            self.memo[key] = Members.of(self.tally, self._plain((), attribute, ()))
+        return cast(Members | None, self.memo[key])
+
     def _read(self, slice_: Context, attribute: str | None, also: tuple[str, ...]) -> Sums:
-        reference = self._labeller.reference(attribute) if attribute else None
-        return Sums(self.tally, slice_, attribute, reference is None, [*(reference or ()), *also])
+        if attribute is None or not of_items(attribute):
+            sums = self._plain(slice_, attribute, also)
+            sums.learn(Facts(copies=self._copies))
+            return sums
+        sums = self._under(slice_, attribute, also, catalog=False)
+        if self._window:  # always, as a reference that came and went would look like a change
+            catalog = self._window.sums(slice_, attribute).facts.cut > 0.5
+            catalog &= (slice_, against_catalog(attribute)) in self.tally.tables
+        else:
+            catalog = (
+                sums.facts.reference == "listed" and self._one_pool(slice_, attribute) is not False
+            )
+        return self._under(slice_, attribute, also, catalog=True) if catalog else sums
+
+    def _plain(
+        self, slice_: Context, attribute: str | None, also: Collection[str], key: str | None = None
+    ) -> Sums:
+        """The sums without their facts."""
+        reference = self.labeller.reference(attribute) if attribute else None
+        sums = Sums(self.tally, slice_, attribute, [*(reference or ()), *also], key)
+        if self._window:
+            return sums
+        if ("floods", slice_) not in self.memo:
+            self.memo["floods", slice_] = sums.find_floods()
+        return sums.evened(self.memo["floods", slice_])
+
+    def _under(self, slice_: Context, attribute: str, also: Collection[str], catalog: bool) -> Sums:
+        sums = self._plain(slice_, attribute, also)
+        facts = of_slice(sums, slice_, self.labeller, self._of_labels(attribute))
+        if catalog:
+            sums = self._plain(slice_, attribute, also, against_catalog(attribute))
+            unproven = not (self._window or self._one_pool(slice_, attribute))
+            facts = replace(facts, reference="catalog", by_candidates=False, unproven=unproven)
+        sums.learn(facts if self._window else with_stretch(facts, sums, self.members(attribute)))
+        return sums
+
+    @cached_property
+    def _copies(self) -> float:
+        return 1.0 if self._window else copies(self.tally, Sums(self.tally).total(LISTS))
+
+    def _of_labels(self, attribute: str) -> Facts:
+        if self._window:
+            return self._window._of_labels(attribute)
+        if (key := ("facts", attribute)) not in self.memo:
+            sums = self._plain((), attribute, ())
+            self.memo[key] = of_labels(sums, self.members(attribute), self.labeller, self._copies)
+        return cast(Facts, self.memo[key])
+
+    def _has_catalog_sums(self, attribute: str) -> bool:
+        """Whether the lists were tallied against the catalogue too, as older state's weren't."""
+        if ((), key := against_catalog(attribute)) not in self.tally.tables:
+            return False
+        if key not in self.memo:
+            own, other = (self._plain((), attribute, (), k).total(COUNTED) for k in (None, key))
+            self.memo[key] = other >= 0.9 * own
+        return bool(self.memo[key])
+
+    def _one_pool(self, slice_: Context, attribute: str) -> bool | None:
+        """Whether all lists look like draws from one pool, or from one for each slice that has
+        rows of its own in the catalogue.
+        """
+        if not self._has_catalog_sums(attribute):
+            return False
+        labeller, own = self.labeller, fields_of(slice_)
+        fields = labeller.row_fields(own) or labeller.usual_row_fields(attribute)
+        if (key := ("one pool", attribute, fields)) not in self.memo:
+            slicings = (each for each in labeller.settings.slicings if set(fields) <= set(each))
+            by = min(slicings, key=len) if fields else ()
+            groups = self._plain((), attribute, ()).groups
+            strata = [self._plain(s, attribute, groups) for s in self.slices if fields_of(s) == by]
+            self.memo[key] = from_one_pool(strata, self._copies) if strata else None
+        return cast(bool | None, self.memo[key])
 
     def readings(
         self, measures: Iterable[Measure] = CORE, slices: list[Context] | None = None
@@ -88,6 +189,8 @@ class View:
         try:
             estimates, reason = measure.estimate(sums), measure.absent or NOT_DUE
         except Undefined as error:
+            if measure.rarely_defined:
+                return
             reason = f"{error}; {left_out}" if left_out else str(error)
         level = sums.debts.level if measure.by_item and sums.debts else 0
         sampling = (
@@ -97,6 +200,7 @@ class View:
         notes = [
             sampling,
             measure.note(sums),
+            *notes_on(measure, sums),
             unscored and f"{unscored} skipped: each such list {SKIP_CAUSE}",
             left_out,
         ]

@@ -195,7 +195,7 @@ def _run(
             time = int(part.time[0])
             while upcoming and upcoming[0] <= time:
                 advance(start := upcoming.pop(0))
-                able = {r.name for r in engine.snapshot().rules if r.state == "ok"}
+                able = {n for n, each in engine.evaluators.items() if each.state.verdict.quiet}
                 for injection in set(injections.values()):
                     waiting = {n for n, each in injections.items() if each == injection} & able
                     running.append(_Trial(start, engine.fork(), injection, waiting))

@@ -52,6 +52,7 @@ def compare(
     configured_rules(Labeller(settings, catalog))  # refuses rules that could never work
     settings = settings.for_measuring().model_copy(update={"slices": fields})
     engine = Engine(settings, catalog)
+    engine.tallier.slicer.reserve(contexts)
     with ExitStack() as stack:
         opened = [stack.enter_context(read_logs(each, settings, progress)) for each in logs]
         sides = [s for log in opened for s in _measured(engine, log, contexts or [()], progress)]

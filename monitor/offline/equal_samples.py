@@ -15,6 +15,7 @@ from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.offline.passes import LogTotal
 from monitor.offline.visitor_counts import Shares, VisitorCounts, rank_of
+from monitor.windows.slicer import in_slice
 from monitor.windows.sum_table import BUCKETS
 
 FOLDS = 10
@@ -38,8 +39,8 @@ class Sampler:
         self.counts = {each.size: VisitorCounts() for each in engine.measures if each.size}
 
     def count(self, batch: Batch) -> None:
-        lists = Lists(batch, self._engine.settings.weighting)
-        inside = self._engine.tallier.in_slice(batch, self._slice)
+        lists = Lists(batch.organic()[0], self._engine.settings.weighting)
+        inside = in_slice(batch, self._slice)
         for size, counts in self.counts.items():
             counts.add(batch.visitor, np.where(inside, size(lists), 0.0))
 
@@ -68,7 +69,7 @@ def _jackknife(
     """Each value on the sample, with a standard error from leaving out each fold of visitors."""
     folds, random = [LogTotal(engine) for _ in range(FOLDS)], np.random.default_rng(0)
     for batch in batches:
-        kept = engine.tallier.in_slice(batch, slice_) & (rank_of(batch.visitor) < shares.visitors)
+        kept = in_slice(batch, slice_) & (rank_of(batch.visitor) < shares.visitors)
         kept &= random.random(len(batch)) < shares.lists
         fold = batch.visitor // np.uint64(BUCKETS) % np.uint64(FOLDS)
         for number, total in enumerate(folds):

@@ -6,7 +6,6 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.core.batch import Batch
-from monitor.core.labels import of_items
 from monitor.core.lists import Lists
 from monitor.core.times import format_time
 from monitor.engine.engine import ClosedWindow, Engine
@@ -14,6 +13,7 @@ from monitor.engine.history import ReadingHistory
 from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
 from monitor.metrics.ndcg import NDCG
 from monitor.offline.passes import Progress, tracked_batches
+from monitor.offline.queries import hiding_queries
 from monitor.offline.replay import Replay
 from monitor.offline.tradeoff import tradeoff
 from monitor.report.evidence import Evidence, Items, ItemShare
@@ -65,26 +65,26 @@ def gather(
     scored = 2 * next(r.n for r in result.overall if r.metric == NDCG.name) >= log.accepted
     stride = ceil(log.accepted / _SAMPLE)
     for batch in tracked_batches(log, "Writing the report", progress):
+        sample.append(batch.take(np.arange(-done % stride, len(batch), stride)))
+        batch, _ = batch.organic()
         lists = Lists(batch, engine.settings.weighting)
         got, due = lists.attention, np.full(len(batch.item), 1 / _FIXED)  # so that it has a row
         if scored:
             got, due = got * np.repeat(lists.attention_scale, lists.lengths), lists.relevance
         fixed = (np.rint(each * _FIXED).astype(np.int64) for each in (got, due))
         sums.add(np.column_stack([batch.item.view(np.int64), *fixed]))
-        sample.append(batch.take(np.arange(-done % stride, len(batch), stride)))
         done += len(batch)
     parities = [r for r in result.overall if r.metric == EXPOSURE_PARITY.name and not r.slice]
     worst = min(
         (r for r in parities if r.value is not None), key=lambda r: r.high or 0, default=None
     )
-    attributes = dict.fromkeys(r.attribute for r in result.overall if r.attribute)
     inputs = {f"input {n}" if public else k: v for n, (k, v) in enumerate(log.checksums.items(), 1)}
     if catalog := engine.labeller.catalog:
         inputs["the catalogue's items and labels"] = catalog.checksum()
     return Evidence(
         public,
         engine.settings,
-        {name: _reference(engine, name) for name in attributes if of_items(name)},
+        result.references,
         engine.measures,
         inputs,
         result.start,
@@ -100,15 +100,10 @@ def gather(
         recorder.shifts,
         _items(log, engine, sums, scored, public),
         tradeoff(engine, Batch.concat(sample), worst.attribute if worst else None),
+        None if public else hiding_queries(log, engine, progress),
+        result.demand_shifts,
+        result.verdicts,
     )
-
-
-def _reference(engine: Engine, name: str) -> str:
-    given = engine.settings.attributes.get(name)
-    if engine.labeller.reference(name) is None:
-        return "its share of each list's candidates"
-    fixed = given and isinstance(given.reference, dict)
-    return "a share fixed in the settings" if fixed else "its share of the catalogue"
 
 
 def _items(log: Log, engine: Engine, sums: ItemSums, scored: bool, public: bool) -> Items | None:

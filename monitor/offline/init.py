@@ -8,16 +8,20 @@ from pathlib import Path
 from statistics import median
 
 from monitor.config.formats import CatalogSettings
-from monitor.config.settings import Settings
+from monitor.config.settings import AttributeSettings, Settings
 from monitor.core import limits
 from monitor.core.errors import CountsFromZero, InputError
 from monitor.core.labels import OTHER
 from monitor.core.times import DAY, HOUR, MINUTE
+from monitor.engine.engine import Engine
 from monitor.labels.catalog import Catalog, shares
 from monitor.labels.labeller import Labeller
-from monitor.offline.passes import Progress, checked_batches, quiet
+from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet, tracked_batches
+from monitor.offline.references import log_reference
 from monitor.offline.survey import LabelCounts, Survey, event_fields, quantile
 from monitor.offline.validate import matching_catalog
+from monitor.offline.verdicts import whole_log
+from monitor.report.evidence import LogReference
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.labels.nearby import possible_catalogs
 from monitor.sources.log import Log
@@ -42,12 +46,12 @@ _APPEARANCES = 50  # wanted in a window, for each group
 _FEW_GROUPS = 20  # an attribute with more is watched only where the traffic allows
 _SLICES, _SLICE_VALUES = 3, 8
 _STEADY = 0.02  # how often an item's label may differ from one appearance to the next
+_OF_THE_LIST = "it never varies within a list; if it is the viewer's, see `user_attributes`"
 _LIST_IDS = ("request_id", "list_id", "search_id", "slate_id", "recommendation_id", "query_id")
 _CONTEXT = re.compile(r"surface|page|placement|device|platform|model.*|policy|variant|experiment")
 
 
-# An attribute's groups with their shares, and its reference; None if there can be none.
-Attributes = dict[str, tuple[dict[str, float], str | None]]
+Attributes = dict[str, dict[str, float]]  # each attribute's groups, with their shares
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,7 @@ class Choice:
     attributes: Attributes
     left_out: dict[str, str]  # attributes, with the reason
     slices: list[str]
+    references: dict[str, LogReference]  # what the log shows each attribute's groups to be due
 
 
 def choose(
@@ -97,18 +102,45 @@ def choose(
         copied = replace(selection, paths=copies.paths)
         settings, log, survey = _read(copied, settings, catalog, progress)
         name = copies.restore(log.inputs[0].name)
-    listed = 0.0
-    if catalog:
-        listed = float((catalog.rows(survey.some_items) >= 0).mean())
-    elif found := matching_catalog(possible, survey.some_items, settings):
-        path, catalog, listed = found
-        settings = settings.model_copy(update={"catalog": CatalogSettings(path=path)})
-    attributes, left_out, context = _sort_columns(log, survey, catalog)
-    window = _choose_window(log, survey, attributes)
-    left_out |= _unaffordable(attributes, window)
+        listed = 0.0
+        if catalog:
+            listed = float((catalog.rows(survey.some_items) >= 0).mean())
+        elif found := matching_catalog(possible, survey.some_items, settings):
+            path, catalog, listed = found
+            settings = settings.model_copy(update={"catalog": CatalogSettings(path=path)})
+        attributes, left_out, context = _sort_columns(log, survey, catalog)
+        window = _choose_window(log, survey, attributes)
+        left_out |= _unaffordable(attributes, window)
+        names = [each for each in attributes if each not in left_out]
+        references = _references(copied, settings, catalog, names, window.k, progress)
+    left_out |= {n: _OF_THE_LIST for n, each in references.items() if each.never_varies}
     attributes = {n: each for n, each in attributes.items() if n not in left_out}
     slices = _choose_slices(context, window)
-    return Choice(settings, name, log, survey, listed, window, attributes, left_out, slices)
+    return Choice(
+        settings, name, log, survey, listed, window, attributes, left_out, slices, references
+    )
+
+
+def _references(
+    selection: Selection,
+    settings: Settings,
+    catalog: Catalog | None,
+    names: list[str],
+    k: int,
+    progress: Progress,
+) -> dict[str, LogReference]:
+    """Measure the log with no reference declared, to see which one it can support."""
+    if not names:
+        return {}
+    attributes = dict.fromkeys(names, AttributeSettings())
+    settings = settings.model_copy(update={"attributes": attributes, "k": k, "measures": {}})
+    engine = Engine(settings.for_measuring(), catalog)
+    with read_logs(selection, settings, progress) as log:
+        total = LogTotal(engine, tracked_batches(log, "Measuring", progress), by_item=False)
+        return {
+            name: log_reference(engine, whole_log(log, engine, total.view()), name)
+            for name in names
+        }
 
 
 def _read(
@@ -148,20 +180,19 @@ def _sort_columns(
         name: dict(values) for name, values in event_fields(log.sample)[1].items()
     }
     for name, column in catalog.columns.items() if catalog else ():
-        attributes[name] = shares(column), "catalog"
+        attributes[name] = shares(column)
     for name, groups in survey.attributes.items():
         total = sum(groups.items.values())
         if name in attributes or not total:
             continue
         if log.sample or _of_the_item(groups):
-            reference = "candidates" if survey.whole == survey.lists else None
-            attributes[name] = {g: n / total for g, n in groups.items.items()}, reference
+            attributes[name] = {g: n / total for g, n in groups.items.items()}
         elif _of_the_list(groups) if survey.whole else _CONTEXT.fullmatch(name):
             context[name] = groups.items
         else:
             left_out[name] = "it changes from one row of an item to the next"
     items = len(catalog.items) if catalog else survey.items
-    for name, (found, _) in attributes.items():
+    for name, found in attributes.items():
         if len(found) < 2:
             left_out[name] = "it has only one group"
         elif OTHER in found or len(found) == items > _SLICE_VALUES:
@@ -183,7 +214,7 @@ def _choose_window(log: Log, survey: Survey, attributes: Attributes) -> WindowCh
     deepest = quantile(survey.shown, 0.99)
     k = max(1, min(deepest, max(10, min(100, deepest // 10)) if log.timeless else 10))
     top = min(k, quantile(survey.shown, 0.5), quantile(survey.lengths, 0.5)) or 1
-    groups = max((len(g) for g, _ in attributes.values() if len(g) <= _FEW_GROUPS), default=2)
+    groups = max((len(g) for g in attributes.values() if len(g) <= _FEW_GROUPS), default=2)
     wanted, span = max(_LISTS, _APPEARANCES * groups / top), log.end - log.start
     # A change rule needs time for its baseline, and time after it.
     fitting = [size for size in _STEPS if 3 * size <= span] or [min(_STEPS)]
@@ -197,9 +228,7 @@ def _choose_window(log: Log, survey: Survey, attributes: Attributes) -> WindowCh
 def _unaffordable(attributes: Attributes, window: WindowChoice) -> dict[str, str]:
     """The attributes whose groups are too rare, or that are too many, with the reason."""
     left_out = {}
-    for at, (name, (groups, _)) in enumerate(
-        sorted(attributes.items(), key=lambda a: len(a[1][0]))
-    ):
+    for at, (name, groups) in enumerate(sorted(attributes.items(), key=lambda a: len(a[1]))):
         expected = median(groups.values()) * window.appearances
         if len(groups) > _FEW_GROUPS and expected < _APPEARANCES:
             left_out[name] = f"most of its {len(groups)} groups are too rare for this window"

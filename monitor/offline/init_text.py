@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import wrap
 
 import yaml
 from pydantic import SecretStr
@@ -11,6 +12,7 @@ from pydantic import SecretStr
 from monitor.core.times import format_duration, format_time
 from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_SHARE
 from monitor.offline.init import Choice
+from monitor.report.evidence import LogReference
 
 _PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][a-z0-9_]*", re.I)
 _CHOSEN = {"attributes", "k", "window", "slices", "rules"}
@@ -70,21 +72,30 @@ def _given(choice: Choice, folder: Path | None) -> Iterator[list[str]]:
 
 
 def _attributes(choice: Choice) -> Iterator[str]:
-    yield "# The groups to compare. Keep those that matter to you. A group is due its share of"
-    yield "# the reference: the catalog, each list's candidates, or shares like {f: 0.5, m: 0.5}."
+    yield "# The groups to compare. Keep those that matter to you. A `reference` declares what they"
+    yield "# are due: catalog, candidates, or shares like {f: 0.5, m: 0.5}."
     if not choice.attributes:
         yield "# No usable labels were found. Run `fairmon init` again with --catalog FILE."
     else:
         yield "attributes:"
-    for name, (groups, reference) in choice.attributes.items():
+    for name, groups in choice.attributes.items():
         largest = sorted(groups, key=lambda group: (-groups[group], group))[:_NAMED]
         listed = ", ".join(f"{_text(_short(group))} {groups[group]:.0%}" for group in largest)
         yield f"  # {len(groups)} groups: {listed}{' and others' * (len(groups) > _NAMED)}"
-        if not reference:
-            yield "  # Rows stand alone, so parity needs a catalogue or fixed shares as reference."
-        yield f"  {_text(name)}: {{{f'reference: {reference}' if reference else ''}}}"
+        found = choice.references[name]
+        due = "" if _has_no_reference(found) else f"Each is due {found.due}. "
+        yield from wrap(
+            due + found.explanation, 96, initial_indent="  # ", subsequent_indent="  # "
+        )
+        # Only single impressions leave the catalogue as the one reference that there can be.
+        declared = "reference: catalog" * (found.alone and found.reference == "catalog")
+        yield f"  {_text(name)}: {{{declared}}}"
     for name, reason in choice.left_out.items():
         yield f"  # {_text(name)} is left out: {reason}."
+
+
+def _has_no_reference(found: LogReference) -> bool:
+    return found.alone and found.reference == "listed"
 
 
 def _short(group: str) -> str:
@@ -126,8 +137,9 @@ def _rules(choice: Choice) -> Iterator[str]:
         yield "# exposure moves by 4 points from its level in the first `baseline` of traffic."
     yield "rules: []" if choice.log.timeless else "rules:"
     shift = f"change: 0.04, baseline: {format_duration(choice.window.baseline)}"
-    for name, (_, reference) in () if choice.log.timeless else choice.attributes.items():
-        kinds = [("parity", EXPOSURE_PARITY.name, "below: 0.8")] if reference else []
+    for name in () if choice.log.timeless else choice.attributes:
+        kinds = [("parity", EXPOSURE_PARITY.name, "below: 0.8")]
+        kinds = [] if _has_no_reference(choice.references[name]) else kinds
         for kind, metric, limit in [*kinds, ("shift", EXPOSURE_SHARE.name, shift)]:
             yield f"  - name: {_text(f'{name}_{kind}')}"
             yield f"    metric: {metric}"

@@ -1,6 +1,7 @@
 """The passes over a log that the offline commands share: reading, totalling and reranking."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def always_on(engine: Engine, rule: RuleSettings, attribute: str | None) -> Onli
     rules = [rule.model_copy(update={"slice": {}})]
     settings = engine.settings.model_copy(update={"rules": rules})
     reranker = build_reranker(settings, engine.labeller.catalog)
-    (own,) = reranker.rules
+    (own,) = reranker.rules = [replace(each, trust_reference=True) for each in reranker.rules]
     subject = None if own.goal.measure.per == "window" else own.attribute or attribute
     reranker.engaged = {rule.name: [(subject, ())]}
     return reranker

@@ -14,8 +14,11 @@ from monitor.engine.engine import ClosedWindow, Engine
 from monitor.metrics.feedback.position_bias import attention_weights
 from monitor.offline.baselines import learn_baselines
 from monitor.offline.passes import LogTotal, Progress, checked_batches, quiet
+from monitor.offline.references import log_reference
+from monitor.offline.verdicts import log_verdicts, whole_log
 from monitor.offline.what_if import WhatIf, WhatIfResult, Write
-from monitor.rules.alerts import Alert, RuleStatus
+from monitor.report.evidence import LogReference
+from monitor.rules.alerts import Alert, DemandShift, Event, LogVerdict, RuleStatus
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.log import Log
 from monitor.sources.logs import read_logs
@@ -44,6 +47,9 @@ class Replay:
     # Events that were accepted without an unreadable optional field, by the field.
     bad_fields: dict[str, int] = field(default_factory=dict)
     bad_field_examples: list[str] = field(default_factory=list)
+    verdicts: dict[str, LogVerdict] = field(default_factory=dict)  # on the whole log, by rule
+    demand_shifts: list[DemandShift] = field(default_factory=list)
+    references: dict[str, LogReference] = field(default_factory=dict)  # by attribute
 
 
 def replay(
@@ -68,7 +74,7 @@ def replay_log(
     learn_baselines(engine)
     reranks = any(evaluator.rule.rerank for evaluator in engine.evaluators.values())
     what_if = WhatIf(engine, write) if reranks else None
-    overall, alerts, windows = LogTotal(engine), list[Alert](), 0
+    overall, events, windows = LogTotal(engine), list[Event](), 0
     batches = checked_batches(log, engine.labeller.catalog, progress)
     tallies = engine.tallies(what_if.queued(batches) if what_if else batches)
     with closing(read_ahead(tallies)) as ready:
@@ -77,13 +83,15 @@ def replay_log(
             for closed in engine.advance(watermark):
                 windows += 1
                 overall.add_tally(closed.pane.served)
-                alerts += [event for event in closed.events if isinstance(event, Alert)]
+                events += closed.events
                 for observe in observers:
                     observe(engine, closed)
                 if what_if:
                     what_if.follow(closed)
     rejected = log.rejected.total()
-    readings = overall.view().readings(engine.measures)
+    period, rules = whole_log(log, engine, overall.view()), engine.snapshot().rules
+    readings = period.view.readings(engine.measures)
+    alerts = [event for event in events if isinstance(event, Alert)]
     weights = attention_weights(engine.measures, readings)
     return Replay(
         {"accepted": log.accepted, "rejected": rejected, "duplicate": log.duplicate, "late": 0}
@@ -94,11 +102,14 @@ def replay_log(
         None if log.timeless else format_time(log.end),
         readings,
         alerts,
-        engine.snapshot().rules,
+        rules,
         {name: evaluator.judged / max(1, windows) for name, evaluator in engine.evaluators.items()},
         what_if.result() if what_if else None,
         log.feedback or None,
         {"model": "custom", "weights": weights} if weights else None,
         dict(log.bad_fields),
         log.bad_field_examples,
+        log_verdicts(engine, period, alerts, rules),
+        [event for event in events if isinstance(event, DemandShift)],
+        {name: log_reference(engine, period, name) for name in period.view.attributes},
     )

@@ -8,6 +8,7 @@ from monitor.core.lists import Lists
 from monitor.engine.engine import Engine
 from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
 from monitor.metrics.exposure import EXPOSURE_PARITY
+from monitor.metrics.notes import SETTLE_REFERENCE
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.offline.passes import always_on, served_rows
@@ -22,8 +23,9 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
 
     The reranker is always on. Where there can be no curve, it gives the reason.
     """
-    if not Lists(sample, engine.settings.weighting).scored.any():
+    if not Lists(sample.organic()[0], engine.settings.weighting).scored.any():
         return "reranking needs whole lists with scores, and the log has none"
+    recorded = View(engine.tallier.total(sample), engine.labeller)
     fitting = RuleSettings(
         name="r", metric=AMORTIZED_UNFAIRNESS.name, above=0, rerank=RerankerSettings()
     )
@@ -39,6 +41,8 @@ def tradeoff(engine: Engine, sample: Batch, attribute: str | None) -> Tradeoff |
         reranker = always_on(engine, chosen.model_copy(update={"rerank": remedy}), attribute)
         (rule,) = reranker.rules
         ((subject, _),) = reranker.engaged[rule.name]
+        if subject and rule.algorithm.by_group and recorded.sums((), subject).facts.cut > 0.5:
+            return f"the lists may have been cut, so what is due is unknown; {SETTLE_REFERENCE}"
         decisions = reranker.decide(sample, act=floor is not None)
         try:
             value = _value(engine, rule, subject, sample.reordered(served_rows(sample, decisions)))

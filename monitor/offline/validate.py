@@ -1,7 +1,7 @@
 """Says what a log holds, and what can be measured and judged in it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from monitor.config.settings import Settings, WindowSettings
 from monitor.core.arrays import Hashes
 from monitor.core.errors import InputError, Reason
 from monitor.core.files import Input
+from monitor.core.labels import normalise
 from monitor.core.reading import Reading, Status
 from monitor.core.times import format_time
 from monitor.engine.engine import ClosedWindow, Engine
@@ -19,6 +20,7 @@ from monitor.metrics.measure import Measure
 from monitor.offline.passes import Progress, quiet, tracked_batches
 from monitor.offline.replay import replay_log
 from monitor.offline.survey import Survey, event_fields, quantile
+from monitor.report.evidence import LogReference
 from monitor.sources.labels.catalog import read_catalog
 from monitor.sources.labels.nearby import possible_catalogs
 from monitor.sources.logs import read_logs
@@ -36,6 +38,8 @@ class Attribute:
     name: str
     coverage: float  # the share of the items that have a label
     groups: dict[str, float]  # their shares of the labelled items, largest first
+    reference: str | None = None  # what the due shares come from
+    explanation: str | None = None  # which verdicts that allows
 
 
 @dataclass
@@ -53,8 +57,9 @@ class RuleCheck:
     """How often a rule could decide on the log, and why not."""
 
     rule: str
-    judged: float  # the share of windows in which it could decide
+    judged: float  # the share of windows with enough data for it to fire
     reason: str | None  # the commonest, for the other windows
+    undecided: str | None  # why the whole log can neither convict nor acquit, though it has data
 
 
 @dataclass
@@ -92,7 +97,7 @@ def validate(
 
     def note_reasons(engine: Engine, closed: ClosedWindow) -> None:
         for name, evaluator in engine.evaluators.items():
-            if (verdict := evaluator.state.verdict).unmeasurable or verdict.learning:
+            if not (verdict := evaluator.state.verdict).watching:
                 reasons[name][verdict.unmeasurable or _LEARNING] += 1
 
     with read_logs(selection, settings, progress, {"sample"}) as log:
@@ -103,7 +108,14 @@ def validate(
     nearby = matching_catalog(possible, survey.some_items, settings)
     items = max(1, survey.items)
     rules = [
-        RuleCheck(name, share, next((why for why, _ in reasons[name].most_common(1)), None))
+        RuleCheck(
+            name,
+            share,
+            next((why for why, _ in reasons[name].most_common(1)), None),
+            verdict.reason
+            if share and (verdict := result.verdicts[name]).state == "cant_measure"
+            else None,
+        )
         for name, share in result.judged.items()
     ]
     return Validation(
@@ -122,7 +134,7 @@ def validate(
         survey.scored / items,
         survey.listed / items if catalog else None,
         str(nearby[0]) if nearby else None,
-        [_attribute(name, groups.items, items) for name, groups in survey.attributes.items()],
+        [_attribute(n, g.items, items, result.references) for n, g in survey.attributes.items()],
         list(_possibilities(engine.measures, result.overall)),
         rules if judge else None,
     )
@@ -152,7 +164,7 @@ def _for_judging(settings: Settings) -> Settings:
 
 def _for_measuring(settings: Settings) -> Settings:
     """Without rules, and with long windows, since only the whole log's readings are wanted."""
-    window = WindowSettings.model_validate({"size": "1d", "step": "1d"})
+    window = WindowSettings.model_validate({"size": "1d", "step": "1d", "horizons": []})
     return settings.for_measuring().model_copy(update={"window": window})
 
 
@@ -160,10 +172,16 @@ def _spread(counts: Counter[int]) -> dict[str, int]:
     return {"least": min(counts), "median": quantile(counts, 0.5), "most": max(counts)}
 
 
-def _attribute(name: str, groups: dict[str, float], items: int) -> Attribute:
+def _attribute(
+    name: str, groups: dict[str, float], items: int, references: Mapping[str, LogReference]
+) -> Attribute:
     total = sum(groups.values())
     ordered = sorted(groups.items(), key=lambda entry: (-entry[1], entry[0]))
-    return Attribute(name, total / items, {group: size / total for group, size in ordered})
+    found = Attribute(name, total / items, {group: size / total for group, size in ordered})
+    if total and (known := next((r for n, r in references.items() if normalise(n) == name), None)):
+        found.reference = known.reference
+        found.explanation = f"Each group is due {known.due}. {known.explanation}"
+    return found
 
 
 def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable[MeasureCheck]:
@@ -171,7 +189,7 @@ def _possibilities(measures: list[Measure], readings: list[Reading]) -> Iterable
     ranks = ["ok", "low_sample", "undefined"]
     for measure in measures:
         pooled = [r for r in readings if r.metric == measure.name and not r.slice]
-        if not pooled:
+        if not (pooled or measure.rarely_defined):
             yield MeasureCheck(measure.name, None, "undefined", _NO_LABELS)
         for attribute in dict.fromkeys(r.attribute for r in pooled):
             own = (r for r in pooled if r.attribute == attribute)

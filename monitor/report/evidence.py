@@ -6,8 +6,9 @@ from typing import Any, Literal
 from monitor.config.settings import Settings
 from monitor.core.reading import Reading
 from monitor.engine.history import WindowReadings
+from monitor.metrics.facts import Reference
 from monitor.metrics.measure import Measure
-from monitor.rules.alerts import Alert, Finding, RuleStatus
+from monitor.rules.alerts import Alert, DemandShift, Finding, LogVerdict, RuleStatus
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,48 @@ class Tradeoff:
 
 
 @dataclass(frozen=True)
+class LogReference:
+    """What the groups of one attribute are due in a log, and how the log fares against that."""
+
+    reference: Reference
+    due: str  # completes "each group is due"
+    explanation: str  # which verdicts that allows
+    parity: LogVerdict  # on all traffic, by the default rule for exposure parity
+    luck: tuple[float, int] | None  # how often random labels do as badly, and the items behind it
+    small: list[str]  # groups with too few members to decide a parity
+    never_varies: bool  # within a list, so that it is no label of items
+    alone: bool  # whether most rows are single impressions
+
+
+@dataclass(frozen=True)
+class HiddenGroup:
+    """A query whose exposure parity is surely under the default limit."""
+
+    query: str
+    attribute: str
+    group: str
+    value: float
+    low: float
+    high: float
+    lists: int
+    order_only: bool  # its lists may have been cut
+
+
+@dataclass(frozen=True)
+class Queries:
+    """How many queries were looked at, and those that hide a group, the worst first."""
+
+    judged: int
+    hiding: list[HiddenGroup]
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Everything that one report shows."""
 
     public: bool
     settings: Settings
-    references: dict[str, str]  # each attribute's, in words
+    references: dict[str, LogReference]  # by attribute
     measures: list[Measure]
     inputs: dict[str, str]  # checksums by name
     start: str | None  # None for a single list that has no time
@@ -73,6 +110,9 @@ class Evidence:
     shifts: list[tuple[str, Finding]]  # each with the time that it was found
     items: Items | None
     tradeoff: Tradeoff | str  # or why there is none
+    queries: Queries | None
+    demand_shifts: list[DemandShift]
+    verdicts: dict[str, LogVerdict]
 
     def reading(
         self, metric: str, attribute: str | None = None, group: str | None = None

@@ -5,8 +5,9 @@ from typing import Literal
 
 from monitor.metrics.amortized import AMORTIZED_UNFAIRNESS
 from monitor.metrics.exposure import EXPOSURE_PARITY, EXPOSURE_RATIO
+from monitor.metrics.labels.luck import NOTABLE, luck_sentence
 from monitor.metrics.unknown import UNKNOWN_SHARE
-from monitor.report.evidence import Evidence
+from monitor.report.evidence import Evidence, LogReference
 from monitor.report.pages import when
 
 Tone = Literal["firing", "cant_measure", "ok", "learning"]  # the colours of the status page
@@ -14,12 +15,15 @@ Sentences = tuple[Tone, str, str]  # a headline and the rest
 
 _FOUR_FIFTHS = 0.8
 _NOTABLE_UNKNOWN = 0.05
+_NAMED = 3  # queries
 
 
 def findings(evidence: Evidence) -> list[Sentences]:
     found = [
         *(each for name in evidence.references for each in _attribute(evidence, name)),
+        *_queries(evidence),
         *_shifts(evidence),
+        *_demand(evidence),
         *(_rules(evidence) if evidence.start else ()),
         *_items(evidence),
         *_data(evidence),
@@ -36,10 +40,9 @@ def _attribute(evidence: Evidence, name: str) -> Iterator[Sentences]:
         yield "cant_measure", f"Attention by {name} couldn't be judged.", f"The reason: {reason}."
         return
     ratios = [r for r in evidence.overall if (r.metric, r.attribute) == (EXPOSURE_RATIO.name, name)]
-    ratios = sorted(
-        (r for r in ratios if not r.slice and r.value is not None), key=lambda r: r.value or 0
-    )
-    least, most = ratios[0], ratios[-1]
+    ratios = [r for r in ratios if not r.slice and r.value is not None]
+    ratios = [r for r in ratios if r.group not in evidence.references[name].small]
+    least, most = (pick(ratios, key=lambda r: r.value or 0) for pick in (min, max))
     text = (
         f"The group “{least.group}” got {least.value:.0%} of the attention that it was due, and "
         f"“{most.group}” got {most.value:.0%}. The first is {parity.value:.0%} of the second"
@@ -53,19 +56,46 @@ def _attribute(evidence: Evidence, name: str) -> Iterator[Sentences]:
         yield "firing" if low else "learning", headline, text + note
         return
     text += f"; allowing for chance, between {parity.low:.0%} and {parity.high:.0%}. "
-    if parity.high < _FOUR_FIFTHS:
-        text += "That is below 80%, a common rule of thumb, by more than chance explains."
-        yield "firing", f"Attention was shared unevenly by {name}.", text + note
-    elif parity.low >= _FOUR_FIFTHS and parity.status == "ok":
-        text += "That is above 80%, a common rule of thumb."
-        yield "ok", f"Over the whole log, no large gap by {name} was found.", text + note
-    else:
-        text += "So the data can't tell whether it is above or below 80%, a common rule of thumb."
-        yield "cant_measure", f"The gap by {name} may be chance.", text + note
+    yield _verdict(name, evidence.references[name], text, note)
     unknown = evidence.reading(UNKNOWN_SHARE.name, name)
     if unknown and (unknown.value or 0) >= _NOTABLE_UNKNOWN:
         headline = f"{unknown.value:.0%} of attention went to items with no known {name}."
         yield "cant_measure", headline, "The figures by group can't see those items."
+
+
+def _verdict(name: str, reference: LogReference, text: str, note: str) -> Sentences:
+    """The default rule's verdict on the whole log, so that the report agrees with the gate."""
+    verdict, limit = reference.parity, "80%, a common rule of thumb"
+    if verdict.state == "ok":
+        text += f"That is above {limit}."
+        return "ok", f"Over the whole log, no large gap by {name} was found.", text + note
+    if verdict.state == "cant_measure":
+        reason = (verdict.reason or "").removeprefix("can't tell: ")
+        text += f"That doesn't show whether it is above or below {limit}: {reason}."
+        return "cant_measure", f"The log can't tell whether attention by {name} is even.", text
+    found = verdict.findings[0]
+    if found.basis == "corrected":
+        text += f"Corrected for the errors in the labels, it is {found.value:.0%}. "
+    text += f"That is below {limit}, by more than chance explains.{note}"
+    if reference.luck and reference.luck[0] >= NOTABLE:
+        text += f" {luck_sentence(*reference.luck)}"
+    return "firing", f"Attention was shared unevenly by {name}.", text
+
+
+def _queries(evidence: Evidence) -> Iterator[Sentences]:
+    if not (evidence.queries and (hiding := evidence.queries.hiding)):
+        return
+    count, judged = len({each.query for each in hiding}), evidence.queries.judged
+    named = (f"“{each.query}” hides {each.attribute}={each.group}" for each in hiding[:_NAMED])
+    headline = f"{count:,} of {judged:,} common queries hide{'s' * (count == 1)} a group."
+    yield "firing", headline, f"{'; '.join(named)}. See Queries that hide a group."
+
+
+def _demand(evidence: Evidence) -> Iterator[Sentences]:
+    if shifts := evidence.demand_shifts:
+        more = f" There were {len(shifts)} such moves." if len(shifts) > 1 else ""
+        text = f"By {when(shifts[0].time)}, {shifts[0].text}. No alert is raised for that.{more}"
+        yield "learning", "What people asked for changed.", text
 
 
 def _shifts(evidence: Evidence) -> Iterator[Sentences]:
@@ -103,7 +133,13 @@ def _rules(evidence: Evidence) -> Iterator[Sentences]:
         text = f"{', '.join(seldom)} had too little data, or too short a history, in most windows."
         yield "cant_measure", "Some rules could seldom judge.", text + " Their silence says little."
     if not (fired or held) and len(seldom) < total:
-        yield "ok", "No rule raised an alert.", "The rules are listed under Alerts."
+        verdicts = evidence.verdicts.items()
+        open_ = [f"“{r}”" for r, v in verdicts if v.state != "ok" and f"“{r}”" not in seldom]
+        if open_:
+            text = f"But the whole log doesn't clear {', '.join(open_)}; see Alerts."
+            yield "cant_measure", "No rule raised an alert.", text
+        else:
+            yield "ok", "No rule raised an alert.", "The rules are listed under Alerts."
 
 
 def _items(evidence: Evidence) -> Iterator[Sentences]:

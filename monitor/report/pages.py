@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.core.reading import Reading, slice_text
+from monitor.metrics.funnel import stages
 from monitor.metrics.registry import CORE, OPTIONAL
+from monitor.metrics.sponsored import SPONSORED_SHARE
 from monitor.report import plot
 
 
@@ -41,10 +43,15 @@ def by_group(readings: Iterable[Reading], attribute: str | None) -> Rows:
 
 
 def optional_readings(rows: Rows) -> list[Reading]:
-    return [row[each.name] for each in OPTIONAL for row in rows.values() if each.name in row]
+    further = (SPONSORED_SHARE, *OPTIONAL)
+    return [row[each.name] for each in further for row in rows.values() if each.name in row]
 
 
-TEMPLATES.globals.update(optional_readings=optional_readings)
+def funnel(rows: Rows) -> dict[str, str]:
+    return stages(name for row in rows.values() for name, r in row.items() if r.value is not None)
+
+
+TEMPLATES.globals.update(optional_readings=optional_readings, funnel=funnel)
 
 
 def by_slice(readings: Iterable[Reading], attribute: str | None) -> Rows:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from monitor.core.reading import Reading
 from monitor.engine.history import Key, WindowReadings
-from monitor.metrics.candidates import CANDIDATE_SHARE
+from monitor.metrics.funnel import CANDIDATE_SHARE
 from monitor.metrics.measure import Measure
 from monitor.report.plot import Line, Plot, Point
 from monitor.rules.alerts import RuleStatus

@@ -11,7 +11,7 @@ from monitor.core.arrays import Bools, Floats, Hashes, Ints
 from monitor.core.batch import Context
 from monitor.core.hashing import hash_texts
 from monitor.core.labels import MISSING
-from monitor.core.lists import Labelled, Lists, row_sums
+from monitor.core.lists import Labelled, Lists, row_shares, row_sums
 from monitor.rerank.algorithm import Groups
 from monitor.rerank.label_quality import LEAST_KNOWN, inferred
 from monitor.rerank.ledger import Ledger
@@ -28,9 +28,12 @@ def _salt(*scope: object) -> np.uint64:
     return np.uint64(hash_texts([repr(scope)])[0])
 
 
-def slices_of(context: Context, fields: Sequence[str]) -> list[Context]:
-    """The slices that a list lies in, with all traffic last."""
-    return [*(((f, value or MISSING),) for f, value in context if f in fields), ()]
+def slices_of(context: Context, slicings: Sequence[tuple[str, ...]]) -> list[Context]:
+    """The slices that a list lies in, with crossed ones first and all traffic last."""
+    values = dict(context)
+    found = [*(fields for fields in slicings if values.keys() >= set(fields)), ()]
+    found.sort(key=len, reverse=True)
+    return [tuple((field, values[field] or MISSING) for field in fields) for fields in found]
 
 
 def _span(lists: Lists, start: int, stop: int) -> tuple[slice, Ints]:
@@ -59,7 +62,7 @@ def _post(
     codes = batch.context.codes[owner]
     for code in {int(codes[0])} if owner[0] == owner[-1] else np.unique(codes).tolist():
         own = codes == code
-        for slice_ in slices_of(batch.context.values[code], settings.slices):
+        for slice_ in slices_of(batch.context.values[code], settings.slicings):
             if any(rule.slice in (None, slice_) for rule in rules):
                 ledger.add(keys[own] ^ _salt(slice_), amounts[own], now)
 
@@ -108,11 +111,23 @@ class GroupAccounts:
         attribute: str,
         labelled: Labelled,
         named: Sequence[str],
+        small: Bools | None = None,
     ) -> None:
-        """The `named` groups take part even in lists that lack them."""
+        """The `named` groups take part even in lists that lack them.
+
+        The items of other groups that are `small` in a list count as unlabelled, and so stay put.
+        """
+        self._trusted = _declared(settings, attribute)
+        if small is not None:
+            labelled = _without(labelled, small & [group not in named for group in labelled.groups])
         if absent := [group for group in named if group not in labelled.groups]:
             mix = np.hstack([labelled.mix, np.zeros((len(labelled.mix), len(absent)))])
-            labelled = replace(labelled, groups=(*labelled.groups, *absent), mix=mix)
+            given, pool = (
+                None if each is None else np.pad(each, ((0, 0), (0, len(absent))))
+                for each in (labelled.given, labelled.pool)
+            )
+            groups = (*labelled.groups, *absent)
+            labelled = replace(labelled, groups=groups, mix=mix, given=given, pool=pool)
         self._ledger, self._rule, self._labelled, self._named = ledger, rule, labelled, named
         self._settings, self._attribute, self._lists = settings, attribute, labelled.lists
         self._weights = rule.goal.weights(labelled.lists)
@@ -122,6 +137,11 @@ class GroupAccounts:
     def usable(self) -> Bools:
         """Whether each list has a labelled item, and shares that are due."""
         return np.asarray(self._labelled.candidates.any(axis=1) & self._targets.any(axis=1))
+
+    def lacks_reference(self, index: int) -> bool:
+        """Whether the rule needs the list's pool, and nothing tells of it."""
+        needed = self._rule.needs_known_reference and not self._trusted
+        return needed and not self._labelled.pool_shares[index].any()
 
     def doubtful(self, index: int) -> bool:
         """Whether the list's labels are too uncertain for the rule to rerank by."""
@@ -192,6 +212,20 @@ class GroupAccounts:
 
     def _keys(self, groups: Sequence[str]) -> Hashes:
         return np.array([_salt(self._rule.name, self._attribute, g) for g in groups], np.uint64)
+
+
+def _declared(settings: Settings, attribute: str) -> bool:
+    given = settings.attributes.get(attribute)
+    return bool(given and given.reference)
+
+
+def _without(labelled: Labelled, small: Bools) -> Labelled:
+    """The lists as if the groups that are small in each, as [list, group], had no part in it."""
+    mix, lists = labelled.mix, labelled.lists
+    own = (mix[labelled.codes] * small.repeat(lists.lengths, axis=0)).sum(axis=1) > 0.5
+    given = row_shares(labelled.due * ~small) * ~labelled.by_candidates[:, None]
+    codes = np.where(own, len(mix), labelled.codes)
+    return replace(labelled, codes=codes, mix=np.vstack([mix, 0 * mix[:1]]), given=given)
 
 
 def _received(groups: Groups, order: Ints | None) -> Floats:

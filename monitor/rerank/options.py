@@ -21,6 +21,11 @@ class RerankOptions(Section):
         """
         return self
 
+    @property
+    def sets_shares(self) -> bool:
+        """Whether these options say what to aim at, so that no reference is needed."""
+        return False
+
     def named_groups(self) -> list[tuple[str, str]]:
         """Each group that an option names, as the option and the group."""
         return []

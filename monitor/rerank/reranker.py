@@ -1,5 +1,6 @@
 """Reranks lists while a rule is engaged, and keeps the ledgers whether one is or not."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -16,6 +17,7 @@ from monitor.rerank.algorithm import Problem
 from monitor.rerank.floor import quality
 from monitor.rerank.ledger import Ledger
 from monitor.rerank.rule import Engaged, RerankRule
+from monitor.rerank.small_groups import SmallGroups
 from monitor.rerank.within import earned, within_groups
 
 Normal = Literal["reranked", "unchanged", "shadow", "not_engaged", "held_back", "off"]
@@ -62,6 +64,10 @@ class _Accounts:
         account = self.groups.get((engagement.rule.name, engagement.attribute))
         return account is not None and bool(account.usable[index])
 
+    def lacks_reference(self, engagement: _Engagement, index: int) -> bool:
+        key = engagement.rule.name, engagement.attribute
+        return self.has_labels(engagement, index) and self.groups[key].lacks_reference(index)
+
     def doubtful(self, engagement: _Engagement, index: int) -> bool:
         key = engagement.rule.name, engagement.attribute
         return self.has_labels(engagement, index) and self.groups[key].doubtful(index)
@@ -85,6 +91,7 @@ class OnlineReranker:
         self.settings = settings = labeller.settings
         self.rules, self._labeller, self._vetted = rules, labeller, vetted
         self.engaged: Engaged = before.engaged if before else {}
+        self._small: dict[str, SmallGroups] = before._small if before else defaultdict(SmallGroups)
         self._item_rules = [rule for rule in rules if rule.algorithm.by_item]
         self._item_ledger: Ledger = (
             before._item_ledger if before else Ledger(settings.window.size, _ITEM_DEBTS)
@@ -97,8 +104,20 @@ class OnlineReranker:
         self, batch: Batch, act: bool = True, overdue: Callable[[], bool] = lambda: False
     ) -> list[Decision]:
         """Decide each list's order, and post it to the ledgers in that order. Without `act`, every
-        list keeps its order.
+        list keeps its order. A sponsored item keeps its place.
         """
+        organic, rows = batch.organic()
+        decisions = self._decide_all(organic, act, overdue)
+        for index, decision in enumerate(decisions) if rows is not None else ():
+            if decision.order is not None and rows is not None:
+                start, stop = batch.offsets[index : index + 2]
+                places = rows[slice(*organic.offsets[index : index + 2])] - start
+                order = np.arange(stop - start)
+                order[places] = places[decision.order]
+                decisions[index] = replace(decision, order=order)
+        return decisions
+
+    def _decide_all(self, batch: Batch, act: bool, overdue: Callable[[], bool]) -> list[Decision]:
         decisions = [_NOT_ENGAGED] * len(batch)
         if not self.rules:
             return decisions
@@ -130,6 +149,7 @@ class OnlineReranker:
     def _accounts(self, lists: Lists, engaged: Engaged) -> _Accounts:
         items = ItemAccounts(self._item_ledger, self.settings, self._item_rules, lists)
         groups: dict[tuple[str, str | None], GroupAccounts] = {}
+        labeller = self._labeller
         credited: list[ItemAccounts | GroupAccounts] = [items] if self._item_rules else []
         for rule in self.rules:
             algorithm = rule.algorithm
@@ -138,9 +158,15 @@ class OnlineReranker:
             named = {group for _, group in rule.options.named_groups()}
             named.update([rule.goal.group] if rule.goal.group else [])
             only = [rule.attribute] if rule.attribute else None
-            for attribute, labelled in self._labeller.label(lists, only).items():
+            row_fields = (
+                labeller.row_fields(self.settings.sliced_fields) if rule.slice != () else ()
+            )
+            for attribute, labelled in labeller.label(lists, only, row_fields).items():
+                small = None
+                if labeller.declared_reference(attribute) != "fixed":
+                    small = self._small[attribute].in_lists(labelled, labeller.make_up(attribute))
                 account = GroupAccounts(
-                    self._group_ledger, self.settings, rule, attribute, labelled, [*named]
+                    self._group_ledger, self.settings, rule, attribute, labelled, [*named], small
                 )
                 groups[rule.name, attribute] = account
                 credited.extend([account] if algorithm.amortised else [])
@@ -151,7 +177,7 @@ class OnlineReranker:
         attributes as in the settings."""
         declared = {name: at for at, name in enumerate(self._labeller.declared)}
         for rule in self.rules:
-            for slice_ in slices_of(context, self.settings.slices):
+            for slice_ in slices_of(context, self.settings.slicings):
                 names = [name for name, each in engaged.get(rule.name, ()) if each == slice_]
                 names.sort(key=lambda name: (declared.get(name or "", len(declared)), name))
                 yield from (_Engagement(rule, name, slice_) for name in names)
@@ -171,11 +197,12 @@ class OnlineReranker:
         lists = accounts.lists
         if not lists.scored[index]:
             return Decision("no_scores", rule=active[0].rule.name)
+        first = active[0]
+        active = [each for each in active if not accounts.lacks_reference(each, index)]
         if not self._vetted:
-            first = active[0]
             active = [each for each in active if not accounts.doubtful(each, index)]
-            if not active:
-                return Decision("held_back", rule=first.rule.name)
+        if not active:
+            return Decision("held_back", rule=first.rule.name)
         for engagement in active:
             if engagement.rule.algorithm.by_item or accounts.has_labels(engagement, index):
                 break

@@ -23,6 +23,13 @@ class RerankRule:
     options: RerankOptions
     min_quality: float
     trust_labels: bool
+    trust_reference: bool = False  # for a trial on a log, in which no list is served
+
+    @property
+    def needs_known_reference(self) -> bool:
+        """Whether it must hold back on lists that may have been cut from their pools."""
+        own_aim = self.goal.target.due == "limits" or self.options.sets_shares
+        return self.algorithm.by_group and not (own_aim or self.trust_reference)
 
     @property
     def needs_sound_labels(self) -> bool:

@@ -4,7 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from monitor.core.reading import slice_text
+
 RuleState = Literal["ok", "pending", "firing", "learning", "cant_measure"]
+
+
+# What a value rests on, where that needs saying: only the order among listed items that may have
+# been cut; the catalogue, for such lists; or labels corrected by a confusion matrix.
+Basis = Literal["order", "catalog", "corrected"]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -25,6 +32,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     end: str | None = None
     # For a parity, the group most surely behind, where the worst-off one has too little traffic.
     surest: str | None = None
+    basis: Basis | None = None
+    # For a change, what demand and the usual pattern add to the plain value. `value` is net of it.
+    allowance: float | None = None
 
 
 class Contribution(Struct, frozen=True):
@@ -48,6 +58,10 @@ class Explanation(Struct, frozen=True, kw_only=True):
     behaviour: float | None = None  # the part of the move since then that the ranker made
     mix: float | None = None  # the part that a change in the traffic made
     pattern: Literal["slices_only", "pooled_only"] | None = None
+    # For a parity on all traffic: how often labels dealt to the items at random would do as badly,
+    # and about how many items carry the attention.
+    chance: float | None = None
+    items: int | None = None
 
 
 class Alert(Struct, frozen=True, kw_only=True):
@@ -69,6 +83,48 @@ class EngagementChange(Struct, frozen=True, kw_only=True):
     state: Literal["engaged", "released"]
     time: str
     backlog: bool = False
+
+
+class DemandShift(Struct, frozen=True, kw_only=True):
+    """A move that a change rule didn't page for, as demand accounts for it."""
+
+    rule: str
+    state: Literal["recorded"] = "recorded"
+    time: str
+    metric: str
+    attribute: str | None
+    group: str | None
+    size: float  # what demand adds to the measure
+    seen_in: str  # `pools`, `queries`, or the sliced field
+    backlog: bool = False
+
+    @property
+    def text(self) -> str:
+        subject = f"{self.metric} of {self.attribute}={self.group}" if self.group else self.metric
+        return f"the mix of {self.seen_in} has moved {subject} by {self.size:+.3f}, which is demand"
+
+
+Event = Alert | EngagementChange | DemandShift
+
+
+class LogVerdict(Struct, frozen=True, kw_only=True):
+    """A rule's verdict on a whole log."""
+
+    state: Literal["ok", "firing", "cant_measure"]
+    reason: str | None = None
+    findings: list[Finding] = []
+
+    @property
+    def text(self) -> str:
+        if self.state == "cant_measure" and not (self.reason or "").startswith("can't tell"):
+            return f"can't tell: {self.reason}"
+        if self.reason or not self.findings:
+            return self.reason or self.state
+        found = self.findings[0]
+        where = f" in {slice_text(found.slice)}" if found.slice else ""
+        value = f"{found.value:.3f} ({found.low:.3f} to {found.high:.3f})"
+        basis = ", among the listed items only" if found.basis == "order" else ""
+        return f"past its limit{where}, at {value}{basis}"
 
 
 class Limit(Struct, frozen=True):

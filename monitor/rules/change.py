@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from functools import partial
 from math import inf
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from monitor.core.arrays import Floats
+from monitor.core.batch import Context
 from monitor.core.times import format_duration, format_time
 from monitor.drift.cusum import Detector, Shift
 from monitor.metrics.estimate import ENOUGH_LISTS
 from monitor.metrics.sums import Sums
 from monitor.metrics.view import View
 from monitor.rules.alerts import Finding
+from monitor.rules.demand import Demand
 from monitor.rules.judge import (
     FEW_LISTS,
     FORGET,
@@ -31,6 +33,8 @@ class ChangeState(Struct):
     detector: Detector
     seen: int = 0  # when it last had traffic
     settled: bool = False  # whether the baseline is complete
+    demand: Demand = field(default_factory=Demand)
+    demand_moved: bool = False  # by more than `change`, and not yet half way back
 
 
 class ChangeJudge(Struct, tag=True):
@@ -48,13 +52,15 @@ class ChangeJudge(Struct, tag=True):
         return {c: t.detector.baseline or 0.0 for c, t in self.tracks.items() if t.settled}
 
     def learn(self, rule: Rule, step: Step) -> None:
-        for _, track, x, y in self._terms(rule, step):
+        for cell, track, x, y in self._terms(rule, step):
+            track.demand.learn(rule, cell, step, x, y)
             track.detector.learn(step.end - step.settings.step, step.end, x, y)
 
     def settle(self, rule: Rule) -> bool:
         assert rule.settings.change
         for track in self.tracks.values():
             track.settled, track.seen = track.detector.ready(0, rule.settings.change), 0
+            _settle(track, rule.settings.change)
         return any(track.settled for track in self.tracks.values())
 
     def judge(self, rule: Rule, step: Step) -> Verdict:
@@ -63,17 +69,22 @@ class ChangeJudge(Struct, tag=True):
         learned = set()
         for cell, track, x, y in self._terms(rule, step):
             if track.settled:
-                track.detector.update(start, step.end, x, y, change, len(self.tracks))
+                net = x - self._from_demand(rule, cell, step, x, y)
+                track.detector.update(start, step.end, net, y, change, len(self.tracks))
             else:
                 track.detector.learn(start, step.end, x, y)
+                track.demand.learn(rule, cell, step, x, y)
                 learned.add(cell)
                 track.settled = track.detector.ready(rule.settings.baseline, change)
+                _settle(track, change)
         self.tracks = {
             cell: track
             for cell, track in self.tracks.items()
             if track.detector.shift or not 0 < track.seen < step.end - FORGET
         }
-        findings = {cell: _finding(rule, cell, each, step.end) for cell, each in self._shifts()}
+        findings = {
+            c: _finding(rule, c, each, self.tracks[c], step.end) for c, each in self._shifts()
+        }
         reasons: list[str] = []
         measured = set(self._measured(rule, step.window, reasons))
         settled = (t.settled for c, t in self.tracks.items() if c[1] == (rule.slice or ()))
@@ -83,7 +94,27 @@ class ChangeJudge(Struct, tag=True):
             learned=learned,
             unmeasurable=why_unmeasurable(rule, step.window, measured, findings, reasons),
             rare=unmeasured_slices(rule, step.window, measured),
+            demand=self._moved_by_demand(rule.slice or (), change),
         )
+
+    def _from_demand(self, rule: Rule, cell: Cell, step: Step, x: Floats, y: Floats) -> Floats:
+        """By bucket, the part of x that a change in demand accounts for."""
+        track, (attribute, slice_, group) = self.tracks[cell], cell
+        baseline = track.detector.baseline or 0.0
+        if (own := track.demand.expected(rule, cell, step, x, y, baseline)) is not None:
+            return own
+        pooled = self.tracks.get((attribute, (), group)) if slice_ else None
+        if pooled and (leading := pooled.demand.leading) and leading[0] not in dict(slice_):
+            return track.demand.shared(pooled.demand.latest, x - baseline * y, y)
+        return 0 * y
+
+    def _moved_by_demand(self, scope: Context, change: float) -> dict[Cell, tuple[str, float]]:
+        found: dict[Cell, tuple[str, float]] = {}
+        for cell, track in self.tracks.items():
+            if cell[1] == scope and (leading := track.demand.leading):
+                track.demand_moved = abs(leading[1]) > change / (1 + track.demand_moved)
+                found |= {cell: leading} if track.demand_moved else {}
+        return found
 
     def _terms(self, rule: Rule, step: Step) -> list[tuple[Cell, ChangeState, Floats, Floats]]:
         terms = []
@@ -105,7 +136,13 @@ class ChangeJudge(Struct, tag=True):
                 reasons.append(FEW_LISTS)
 
 
-def _finding(rule: Rule, cell: Cell, shift: Shift, end: int) -> Finding:
+def _settle(track: ChangeState, change: float) -> None:
+    if track.settled and track.demand.settle(change):
+        pass  # PATTERN
+
+
+def _finding(rule: Rule, cell: Cell, shift: Shift, track: ChangeState, end: int) -> Finding:
+    allowance = (track.demand.leading or ("", 0.0))[1]  # PATTERN
     attribute, slice_, group = cell
     return Finding(
         attribute=attribute,
@@ -120,6 +157,7 @@ def _finding(rule: Rule, cell: Cell, shift: Shift, end: int) -> Finding:
         start=format_time(shift.start),
         period=format_duration(end - shift.start),
         end=format_time(end),
+        allowance=allowance if abs(allowance) >= (rule.settings.change or 0) / 4 else None,
     )
 
 

@@ -2,20 +2,22 @@
 the ranker's own.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from monitor.core.errors import InputError
-from monitor.core.times import format_time, parse_time
+from monitor.core.times import format_time, parse_duration, parse_time
 from monitor.labels.labeller import Labeller
 from monitor.metrics.sums import LISTS
 from monitor.metrics.view import View
 from monitor.rerank.rule import Scope
 from monitor.rules.alerts import (
     Alert,
+    DemandShift,
     EngagementChange,
+    Event,
     Explanation,
     Finding,
     Limit,
@@ -24,8 +26,8 @@ from monitor.rules.alerts import (
 )
 from monitor.rules.change import ChangeJudge
 from monitor.rules.explain import explain
-from monitor.rules.judge import Step, Verdict
-from monitor.rules.label_guard import reason_to_hold_back
+from monitor.rules.guards import doubtful_labels, unknown_reference
+from monitor.rules.judge import Period, Step, Verdict, in_order
 from monitor.rules.profile import Profile, extend, take_profile
 from monitor.rules.rule import Rule
 from monitor.rules.threshold import ThresholdJudge
@@ -92,14 +94,15 @@ class RuleEvaluator:
         rule: Rule,
         labeller: Labeller,
         since: Callable[[int], View],
+        horizons: Callable[[], Sequence[Period]],
         state: EvaluatorState | None = None,
     ) -> None:
-        """`since` gives the served traffic from a time on."""
-        self.rule, self._since = rule, since
+        """`since` gives the served traffic from a time on, and `horizons` the longer periods."""
+        self.rule, self._since, self._horizons = rule, since, horizons
         fresh = fresh_state(rule)
         self.state = state if state and state.subject == fresh.subject else fresh
         self.restored = self.state is state
-        self.judged = 0  # windows in which it could decide
+        self.judged = 0  # windows in which it had enough traffic to fire
         self._labeller = labeller
         self.held_back: str | None = None
         self._vetted = False  # whether a window has been judged under these settings
@@ -120,12 +123,14 @@ class RuleEvaluator:
                 f"{self.rule.measure.name}. Give it a longer log with the same labels."
             )
 
-    def advance(self, served: Step, own: Step, backlog: bool) -> list[Alert | EngagementChange]:
-        state, time = self.state, format_time(served.end)
+    def advance(self, served: Step, own: Step, backlog: bool) -> list[Event]:
+        state, time, moved = self.state, format_time(served.end), self.state.verdict.demand
         verdict = self.state.verdict = state.served.judge(self.rule, served)
         self._keep_earlier(served)
-        self.judged += not (verdict.unmeasurable or verdict.learning)
-        events: list[Alert | EngagementChange] = []
+        self.judged += verdict.watching
+        events: list[Event] = []
+        if not moved and (shift := self._demand_shift(time, backlog)):
+            events.append(shift)
         if bool(verdict.findings) != (state.since is not None):
             state.since = served.end if verdict.findings else None
             alert = Alert(
@@ -144,6 +149,22 @@ class RuleEvaluator:
             )
         return events
 
+    def _demand_shift(self, time: str = "", backlog: bool = False) -> DemandShift | None:
+        """The largest move that demand now accounts for; of two alike, the fall."""
+        if not (moved := self.state.verdict.demand):
+            return None
+        cell = max(moved, key=lambda each: (round(abs(moved[each][1]), 6), -moved[each][1]))
+        return DemandShift(
+            rule=self.rule.name,
+            time=time,
+            metric=self.rule.measure.name,
+            attribute=cell[0],
+            group=cell[2],
+            seen_in=moved[cell][0],
+            size=moved[cell][1],
+            backlog=backlog,
+        )
+
     def go_live(self) -> None:
         state = self.state
         state.live_firing, state.live_engaged = state.since is not None, state.engaged
@@ -156,7 +177,8 @@ class RuleEvaluator:
         if 2 * restored < listed:
             self.state.holding = _NO_OWN_ORDER
         else:
-            self.state.holding = state.own.judge(self.rule, own).unmeasurable
+            verdict = state.own.judge(self.rule, own)
+            self.state.holding = None if verdict.undecided else verdict.unmeasurable
         called = list(dict.fromkeys(cell[:2] for cell in state.own.firing()))
         was, state.engaged, self._vetted = state.engaged, self._allowed(called, own.window), True
         if bool(was) == bool(state.engaged):
@@ -164,13 +186,15 @@ class RuleEvaluator:
         return "released" if was else "engaged"
 
     def _allowed(self, scopes: list[Scope], own: View | None) -> list[Scope]:
-        """The scopes in which the label guard lets the reranker act."""
-        reasons = {
-            scope: reason_to_hold_back(self.rule.rerank, self._labeller, scope, own)
-            for scope in scopes
-        }
-        self.held_back = next(filter(None, reasons.values()), None)
-        return [scope for scope in scopes if not reasons[scope]]
+        """The scopes in which the guards let the reranker act.
+
+        An unknown reference ends no engagement, as the reranker itself passes each such list by.
+        """
+        rerank, standing = self.rule.rerank, self.state.engaged
+        labels = {s: doubtful_labels(rerank, self._labeller, s, own) for s in scopes}
+        pools = {scope: unknown_reference(rerank, scope, own) for scope in scopes}
+        self.held_back = next(filter(None, (*labels.values(), *pools.values())), None)
+        return [s for s in scopes if not labels[s] and (s in standing or not pools[s])]
 
     def _keep_earlier(self, step: Step) -> None:
         """Keep profiles of healthy traffic, for explanations to compare with."""
@@ -196,11 +220,7 @@ class RuleEvaluator:
                 self.state.earlier = [*earlier[-3:], (step.end, profile)]
 
     def _findings(self) -> list[Finding]:
-        """In order: all traffic before slices, falls before rises, and the largest first."""
-        return sorted(
-            self.state.verdict.findings.values(),
-            key=lambda each: (bool(each.slice), each.direction == "up", -each.size),
-        )
+        return in_order(self.state.verdict.findings.values())
 
     def _explain(self, window: View, size: int) -> Explanation | None:
         findings, since = self._findings(), self.state.since
@@ -208,6 +228,9 @@ class RuleEvaluator:
             return None
         if isinstance(self.state.served, ChangeJudge) and findings[0].start:
             window = self._since(parse_time(findings[0].start))
+        elif findings[0].period and (length := parse_duration(findings[0].period)) > size:
+            longer = [each for each in self._horizons() if each.length >= length]
+            window, size = (longer[0].view, longer[0].length) if longer else (window, size)
         earlier = [each for each in self.state.earlier if each[1]]
         apart = [each for each in earlier if each[0] <= since - size] or earlier[:1]
         return explain(self.rule, findings, window, apart[-1][1] if apart else {})
@@ -228,10 +251,10 @@ class RuleEvaluator:
         reason = verdict.unmeasurable
         if verdict.findings:
             shown = "firing"
+        elif verdict.pending:
+            shown, reason = "pending", None
         elif verdict.unmeasurable:
             shown = "cant_measure"
-        elif verdict.pending:
-            shown = "pending"
         elif verdict.learning:
             shown = "learning"
             reason = (
@@ -239,7 +262,11 @@ class RuleEvaluator:
             )
         else:
             rare = verdict.rare and f"too little data to judge: {', '.join(sorted(verdict.rare))}"
-            reason = "; ".join(remark for remark in (verdict.remark, rare) if remark) or None
+            over = verdict.over and f"judged over the last {verdict.over}"
+            demand = (shift := self._demand_shift()) and shift.text
+            reason = (
+                "; ".join(each for each in (over, demand, verdict.remark, rare) if each) or None
+            )
         return RuleStatus(
             name=rule.name,
             metric=rule.measure.name,

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from monitor.core.batch import Context
+from monitor.metrics.labels.luck import luck
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Contribution, Explanation, Finding
@@ -15,8 +16,10 @@ from monitor.rules.profile import Grid, Part, Profile, parts, take_profile, valu
 from monitor.rules.rule import Rule
 from monitor.rules.sentences import Details, narrate
 from monitor.rules.slice_gaps import FieldGaps
+from monitor.windows.slicer import fields_of
 
 _SHOWN = 5  # contributions of each kind
+_NEARLY = 0.8
 
 
 def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -> Explanation:
@@ -27,8 +30,9 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
     current = take_profile(rule, view, [(lead.attribute, group)])
     now, then = _grid(current, lead), _grid(earlier, lead)
     fields: dict[str, list[Context]] = {}
-    for slice_ in sorted({*now, *then} - {()}) if not scope else ():
-        fields.setdefault(slice_[0][0], []).append(slice_)
+    for slice_ in sorted({*now, *then}):
+        if set(scope) < set(slice_):
+            fields.setdefault(" and ".join(fields_of(slice_)), []).append(slice_)
     groups, are_due = _groups(rule, lead, view, now.get(scope, {}), then.get(scope, {}))
     move = split_move(rule, lead, group, fields, now, then)
     centre = measure.fair_at if measure.fair_at is not None else lead.limit or 0.0
@@ -54,7 +58,13 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
     marked = [each for field in gaps for each in field.standing_out(measure, group, sums)]
     if move and move.mix is None:  # the slices don't account for the move
         marked = []
-    standing_out = max(marked, key=lambda each: abs(each[0].amount), default=None)
+    # Of the slices that hold nearly as much of the gap as any, the smallest says most.
+    most = max((abs(each.amount) for each, _ in marked), default=0.0)
+    marked = [each for each in marked if abs(each[0].amount) >= _NEARLY * most]
+    standing_out = min(marked, key=lambda each: each[0].traffic or 0.0, default=None)
+    if measure.parity and measure.by_reference and not scope and lead.attribute:
+        chance, items = luck(view, lead.attribute, lead.value) or (None, None)
+        why = replace(why, chance=chance, items=items)
     details = Details(groups, are_due, standing_out, move.field if move else None)
     return replace(why, text=narrate(rule, findings, why, details))
 

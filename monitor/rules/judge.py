@@ -1,6 +1,6 @@
 """What the judges of threshold rules and of change rules have in common."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,6 +21,20 @@ FEW_LISTS = "too few lists from different visitors"
 
 
 @dataclass(frozen=True)
+class Period:
+    """Traffic that a rule judges as one: the window, a horizon, or a whole log."""
+
+    view: View
+    start: int
+    end: int
+    horizon: int = 0  # its length once it is full; 0 for the window
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
 class Step:
     """One move of the window, in the served order or in the ranker's own."""
 
@@ -29,6 +43,11 @@ class Step:
     full: bool  # whether the stream began a whole window ago
     window: View
     pane: View  # the pane that has just entered
+    horizons: Sequence[Period] = ()  # the shortest first
+
+    @property
+    def period(self) -> Period:
+        return Period(self.window, self.end - self.settings.size, self.end)
 
 
 class Verdict(Struct):
@@ -41,12 +60,29 @@ class Verdict(Struct):
     unmeasurable: str | None = field(default=None, name="blind")  # why; stored as `blind`
     remark: str | None = None
     rare: set[str] = set()  # groups and slices that it could say little about
+    undecided: bool = False  # it had enough traffic to fire, but can't say ok
+    over: str | None = None  # the horizon that an ok rests on, where the window is too thin
+    # For a change rule: the cells that demand has moved by `change`, with where that shows.
+    demand: dict[Cell, tuple[str, float]] = {}
 
     @property
     def healthy(self) -> bool:
-        return not (
-            self.findings or self.pending or self.learning or self.unmeasurable or self.remark
-        )
+        return self.quiet and not self.remark
+
+    @property
+    def quiet(self) -> bool:
+        """Whether it has found nothing, though it would find a large enough gap."""
+        return self.watching and not (self.findings or self.pending)
+
+    @property
+    def watching(self) -> bool:
+        """Whether it has enough traffic to fire."""
+        return not self.learning and (self.undecided or not self.unmeasurable)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """All traffic before slices, falls before rises, and the largest first."""
+    return sorted(findings, key=lambda each: (bool(each.slice), each.direction == "up", -each.size))
 
 
 def read_cells(

@@ -68,4 +68,5 @@ def parts(measure: Measure, sums: Sums) -> dict[str | None, Part]:
     if measure.follows_supply and 2 * sums.count(DEEP_LISTS) >= sums.count(LISTS):
         supply = y * sums[CANDIDATES].sum(axis=1) / sums.total(CANDIDATES)
     rows = zip(ratio.groups, x.tolist(), y.tolist(), supply.tolist(), strict=True)
-    return {group: Part(*part) for group, *part in rows if part[1] > 0}
+    left_out = sums.facts.small if measure.parity else ()
+    return {group: Part(*part) for group, *part in rows if part[1] > 0 and group not in left_out}

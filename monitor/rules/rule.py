@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from monitor.config.rules import RuleSettings
+from monitor.config.settings import Settings
 from monitor.core.batch import Context
 from monitor.core.errors import InputError
 from monitor.core.labels import USER, normalise
@@ -31,6 +32,7 @@ class Rule:
     slice: Context | None = None  # None: all traffic and every slice
     rerank: RerankRule | None = None
     bounded: Measure | None = None  # its measure's bounds over unknown labels, if they are on
+    corrected: Measure | None = None  # its measure under a confusion matrix, if there is one
 
     @property
     def name(self) -> str:
@@ -42,13 +44,19 @@ class Rule:
         parts = [f"{word} {limit:g}" for word, limit in limits if limit is not None]
         return " or ".join(parts) or f"moves by more than {self.settings.change:g}"
 
+    @property
+    def reads_horizons(self) -> bool:
+        """Whether a longer period shows the same thing as the window, only more surely."""
+        measure = self.measure
+        return not (self.settings.change or measure.size_dependent or measure.reads_items)
+
     def attributes(self, view: View) -> list[str | None]:
         return [self.attribute] if self.attribute else view.attributes_for(self.measure)
 
     def scopes(self, view: View) -> Iterator[Scope]:
         for attribute in self.attributes(view):
             for slice_ in view.slices if self.slice is None else [self.slice]:
-                if not (self.rerank and slice_ and slice_[0][0].startswith(USER)):
+                if not (self.rerank and any(field.startswith(USER) for field, _ in slice_)):
                     yield attribute, slice_
 
 
@@ -57,7 +65,7 @@ def default_rules(attribute: str, active: Collection[Measure]) -> list[Rule]:
     parity = RuleSettings(name=f"{attribute}_parity", metric=EXPOSURE_PARITY.name, below=0.8)
     shift = RuleSettings(name=f"{attribute}_shift", metric=EXPOSURE_SHARE.name, change=0.04)
     return [
-        Rule(parity, EXPOSURE_PARITY, attribute, bounded=_bounds(EXPOSURE_PARITY, active)),
+        Rule(parity, EXPOSURE_PARITY, attribute, None, None, *_variants(EXPOSURE_PARITY, active)),
         Rule(shift, EXPOSURE_SHARE, attribute),
     ]
 
@@ -81,17 +89,24 @@ def configured_rules(labeller: Labeller) -> list[Rule]:
             raise _unknown(f"{key}.metric", str(settings.metric), MEASURES)
         _check_limits(key, settings, measure)
         attribute = _attribute(key, settings, measure, labeller)
-        slice_ = _slice(key, settings, labeller.settings.slices)
+        slice_ = _slice(key, settings, labeller.settings)
         rerank = None
         if settings.rerank:
             rerank = pair(key, settings, measure, attribute, slice_, labeller)
-        bounded = None if settings.change else _bounds(measure, active.values())
-        rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank, bounded)
+        variants = _variants(measure, () if settings.change else active.values())
+        rules[settings.name] = Rule(settings, measure, attribute, slice_, rerank, *variants)
     return list(rules.values())
 
 
-def _bounds(measure: Measure, active: Collection[Measure]) -> Measure | None:
-    return next((m for m in active if m.bounds_of and m.bounds_of.name == measure.name), None)
+def _variants(
+    measure: Measure, active: Collection[Measure]
+) -> tuple[Measure | None, Measure | None]:
+    """The measure's bounds over unknown labels, and its correction, where those are on."""
+    name = measure.name
+    return (
+        next((m for m in active if m.bounds_of and m.bounds_of.name == name), None),
+        next((m for m in active if m.corrects and m.corrects.name == name), None),
+    )
 
 
 def _unknown(key: str, name: str, known: Iterable[str]) -> InputError:
@@ -149,14 +164,13 @@ def _attribute(
     return name
 
 
-def _slice(key: str, settings: RuleSettings, fields: list[str]) -> Context | None:
-    if settings.slice is None:
+def _slice(key: str, rule: RuleSettings, settings: Settings) -> Context | None:
+    if rule.slice is None:
         return None
-    if len(settings.slice) > 1:
-        raise InputError(f"{key}.slice: a slice has one field. Write a rule for each.")
-    for field in settings.slice:
-        if settings.rerank and field.startswith(USER):
-            raise InputError(f"{key}.slice: no reranker goes by the user's group. Remove `rerank`.")
-        if field not in fields:
-            raise InputError(f"{key}.slice: {field!r} isn't sliced. Add it to `slices`.")
-    return tuple(settings.slice.items())
+    if rule.rerank and any(field.startswith(USER) for field in rule.slice):
+        raise InputError(f"{key}.slice: no reranker goes by the user's group. Remove `rerank`.")
+    if (slice_ := settings.slice_of(rule.slice)) is None:
+        fields = ", ".join(rule.slice)
+        name = repr(fields) if len(rule.slice) == 1 else f"[{fields}]"
+        raise InputError(f"{key}.slice: {name} isn't sliced. Add it to `slices`.")
+    return slice_

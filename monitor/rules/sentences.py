@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 
 from monitor.core.reading import slice_text
+from monitor.metrics.labels.luck import NOTABLE, luck_sentence
 from monitor.rules.alerts import Contribution, Explanation, Finding
 from monitor.rules.rule import Rule
 
 _NEARLY_DUE = 0.95
+_NAMED = 3  # further slices
+_BASES = {
+    "order": "It judged only the order among the listed items. The lists may have been cut, so "
+    "the group that looks best off may be the one that lost most.",
+    "catalog": "The lists look like draws from one pool, so the catalogue gives the due shares.",
+    "corrected": "That is corrected for the known errors in the labels.",
+}
 _PATTERNS = {
     "slices_only": "All traffic taken together looks fine: pooling hides this.",
     "pooled_only": "Every slice looks fine alone: the gap comes from how traffic is spread.",
@@ -27,8 +35,16 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Deta
     """The explanation's text."""
     lead, field = findings[0], details.field
     sentences = [_headline(rule, lead)]
+    if lead.basis:
+        sentences.append(_BASES[lead.basis])
+    if lead.allowance:
+        sentences.append(
+            f"That is net of demand and the usual pattern, which now add {lead.allowance:+.3f}."
+        )
     if details.groups and rule.measure.per != "group":
         sentences += _who(rule, lead, details)
+    if why.chance and why.items and why.chance >= NOTABLE:
+        sentences.append(luck_sentence(why.chance, why.items))
     if details.standing_out:
         each, part = details.standing_out
         sentences.append(
@@ -56,7 +72,11 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Deta
     if why.pattern:
         sentences.append(_PATTERNS[why.pattern])
     if len(findings) > 1:
-        sentences.append(f"It is firing for {len(findings)} groups or slices in all.")
+        others = [n for n in dict.fromkeys(slice_text(f.slice) for f in findings) if n][
+            bool(lead.slice) :
+        ]
+        named = f", also in {'; '.join(others[:_NAMED])}" if others else ""
+        sentences.append(f"It is firing for {len(findings)} groups or slices in all{named}.")
     return " ".join(sentences)
 
 
@@ -74,6 +94,8 @@ def _who(rule: Rule, lead: Finding, details: Details) -> list[str]:
         return [f"{first}."] if worst.value < _NEARLY_DUE else []
     if worst.name != named or best.value == worst.value:  # the finding is from an earlier window
         return []
+    if lead.basis and abs(worst.value / best.value - lead.value) > 0.01:  # it rests on other sums
+        return [f"Worst off is {named}."]
     return [
         f"{first}, and best off is {best.name}, {level(best)}.",
         *(

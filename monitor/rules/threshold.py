@@ -1,32 +1,27 @@
-"""Judges a window's reading against limits."""
+"""Judges the window, and the horizons behind it, against limits."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from math import ceil, inf
-from typing import Any
 
 from msgspec import Struct, structs
 
-from monitor.core.reading import slice_text
-from monitor.core.times import format_duration, format_time
-from monitor.metrics.estimate import Estimate, Estimates, least_over_greatest
+from monitor.core.times import format_time
+from monitor.metrics.estimate import Estimate
 from monitor.rules.alerts import Finding
-from monitor.rules.judge import (
-    FEW_LISTS,
-    FORGET,
-    Step,
-    Verdict,
-    read_cells,
-    unmeasured_slices,
-    why_unmeasurable,
-)
+from monitor.rules.cases import Case, read_cases
+from monitor.rules.doubts import Limits
+from monitor.rules.evidence import Evidence, settling
+from monitor.rules.judge import FEW_LISTS, FORGET, Period, Step, Verdict, read_cells
 from monitor.rules.rule import Cell, Rule
+from monitor.rules.standing import Standing, limits_of
 
-# With every watched value exactly at its limit, a rule fires in at most 1 window's span in 100.
+# With every watched value exactly at its limit, a rule fires in at most 1 period's span in 100.
 _ALPHA = 0.01
 # Overlapping windows are so alike that, however short the step, a span holds no more than about
 # z^2 independent looks.
 _MOST_LOOKS = 20
 _HYSTERESIS = 0.02  # of the limit
+_MUCH_LESS = 0.1  # of the traffic
 
 
 class ThresholdState(Struct):
@@ -40,6 +35,10 @@ class ThresholdState(Struct):
     learned: int = 0  # windows in the baseline
     baseline: float = 0.0
     settled: bool = False  # whether the baseline is complete
+    horizon: int = 0  # that which was last past the limit; 0 for the window
+    past: int = 0  # when that was
+    known: float = 0.0  # the most of the evidence for its alert that rested on known due shares
+    cleared: int = 0  # when its last alert resolved
 
 
 class ThresholdJudge(Struct, tag=True):
@@ -68,65 +67,41 @@ class ThresholdJudge(Struct, tag=True):
         return any(track.settled for track in self.tracks.values())
 
     def judge(self, rule: Rule, step: Step) -> Verdict:
-        reasons: list[str] = []
-        estimates = dict(
-            read_cells(rule, step.window, self.firing(), rule.measure.estimate, reasons)
-        )
-        if rule.bounded:
-            for cell, each in read_cells(
-                rule, step.window, self.firing(), rule.bounded.estimate, []
-            ):
-                if cell in estimates:
-                    estimates[cell] = replace(estimates[cell], span=each.span)
-        measured, learned, rare = set[Cell](), set[Cell](), set[str]()
-        pending = learning = False
-        undecidable: dict[Cell, str] = {}  # the unknown labels could put these past a limit
-        remark = None
-        waiting = not step.full and (
-            rule.measure.size_dependent or rule.settings.change is not None
-        )
-        alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS) / max(1, len(estimates))
-        hold = ceil(rule.settings.hold / step.settings.step)
-        for cell, estimate in estimates.items():
-            track = self.tracks.setdefault(cell, ThresholdState())
-            track.seen, main = step.end, cell[1] == (rule.slice or ())
-            if waiting or (rule.settings.change is not None and not track.settled):
+        standing, firing, change = Standing(rule, step.window), self.firing(), rule.settings.change
+        cells = read_cases(rule, step.window, firing, standing.reasons)
+        verdict = Verdict()
+        waiting = not step.full and (rule.measure.size_dependent or change is not None)
+        alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS)
+        for cell, cases in cells.items():
+            track, estimate = self.tracks.setdefault(cell, ThresholdState()), cases[0].estimate
+            track.seen = step.end
+            if waiting or (change is not None and not track.settled):
                 if not waiting:
                     _learn(track, estimate)
-                    learned.add(cell)
+                    verdict.learned.add(cell)
                     span = step.settings.size + (track.learned - 1) * step.settings.step
                     track.settled = track.learned > 0 and span >= rule.settings.baseline
-                learning |= main
-                reason = FEW_LISTS if estimate.few_lists else None
-            else:
-                thin, straddling = _advance(rule, cell, track, estimate, alpha, hold, step)
-                reason = thin or straddling
-                pending |= track.streak > 0 and not track.finding
-                below, above = _limits(rule, track)
-                if straddling:
-                    undecidable[cell] = straddling
-                if not reason and not below <= estimate.net <= above:
-                    remark = "a value is past the limit, but chance could explain that"
-                rare.update(group for group, part in estimate.parts.items() if main and part.rare)
-            if reason:
-                reasons.insert(0 if main else len(reasons), reason)
-            else:
-                measured.add(cell)
+                verdict.learning |= standing.is_main(cell)
+                standing.note(cell, FEW_LISTS if estimate.few_lists else None)
+                continue
+            periods = list(_evidence(rule, cell, track, step, cells, firing, alpha))
+            evidence, ok = settling(periods, track.cleared)
+            _advance(rule, track, evidence, periods, step)
+            verdict.pending |= track.streak > 0 and not track.finding
+            standing.add(evidence, ok, firing=track.finding is not None)
         for cell, track in self.tracks.items():
-            track.streak *= cell in estimates
+            track.streak *= cell in cells
+        longest = max([0, *step.settings.horizons])
         self.tracks = {
             c: t
             for c, t in self.tracks.items()
-            if t.streak or t.finding or (t.learned and not 0 < t.seen < step.end - FORGET)
+            if t.streak
+            or t.finding
+            or (t.cleared and t.cleared > step.end - 2 * longest)
+            or (t.learned and not 0 < t.seen < step.end - FORGET)
         }
-        findings = {cell: track.finding for cell, track in self.tracks.items() if track.finding}
-        unmeasurable = why_unmeasurable(rule, step.window, measured, findings, reasons)
-        # Unlike a thin cell, one that may be past the limit keeps the whole rule from being ok.
-        deciding = (undecidable[cell] for cell in findings or undecidable if cell in undecidable)
-        rare |= unmeasured_slices(rule, step.window, measured)
-        return Verdict(
-            findings, pending, learning, learned, next(deciding, unmeasurable), remark, rare
-        )
+        verdict.findings = {cell: t.finding for cell, t in self.tracks.items() if t.finding}
+        return standing.concluded(verdict)
 
 
 def _learn(track: ThresholdState, estimate: Estimate) -> None:
@@ -135,92 +110,97 @@ def _learn(track: ThresholdState, estimate: Estimate) -> None:
         track.baseline += (estimate.net - track.baseline) / track.learned
 
 
-def _limits(rule: Rule, track: ThresholdState) -> tuple[float, float]:
-    below, above, change = rule.settings.below, rule.settings.above, rule.settings.change
-    if change is not None:
-        return track.baseline - change, track.baseline + change
-    return -inf if below is None else below, inf if above is None else above
+def _limits(rule: Rule, track: ThresholdState) -> Limits:
+    if (change := rule.settings.change) is not None:
+        return Limits(track.baseline - change, track.baseline + change)
+    return limits_of(rule)
 
 
-def _advance(
+def _evidence(
     rule: Rule,
     cell: Cell,
     track: ThresholdState,
-    estimate: Estimate,
-    alpha: float,
-    hold: int,
     step: Step,
-) -> tuple[str | None, str | None]:
-    """Move one cell on by a step. If it can't be judged, returns why as one of two reasons: its
-    traffic is too thin, or the unknown labels could put it on either side of a limit."""
-    below, above = _limits(rule, track)
-    past = False
-    if not estimate.few_lists and not below <= estimate.net <= above:
-        low, high = estimate.bounds(alpha)
-        past = high < below or low > above
+    in_window: Mapping[Cell, list[Case]],
+    firing: list[Cell],
+    alpha: float,
+) -> Iterator[Evidence]:
+    """What the window shows of a cell, and then each horizon that can be read."""
     needed = (track.finding.surest or track.finding.group) if track.finding else None
-    common = _without_rare(estimate, needed)
-    thin = None if past else _too_thin(rule, common, above)
-    straddling = None if past or thin else _straddle(cell, estimate, below, above)
-    reason = thin or straddling
+
+    def over(period: Period, cells: Mapping[Cell, list[Case]]) -> Evidence:
+        limits = _limits(rule, track)
+        return Evidence(rule, cell, period, cells[cell], limits, alpha / len(cells), _ALPHA, needed)
+
+    yield over(step.period, in_window)
+    for period in step.horizons if rule.reads_horizons else ():
+        # A horizon moves seldom, and what was worked out from it holds until it does.
+        memo, key = period.view.memo, (rule.name, *(each for each in firing if each[2]))
+        if key not in memo:
+            memo[key] = read_cases(rule, period.view, firing, [])
+        if cell in memo[key]:
+            if (key, cell, needed) not in memo:
+                memo[key, cell, needed] = over(period, memo[key])
+            yield memo[key, cell, needed]
+
+
+def _advance(
+    rule: Rule, track: ThresholdState, evidence: Evidence, periods: Sequence[Evidence], step: Step
+) -> None:
+    """Move one cell on by a step. `evidence` is that of the periods which settles it."""
+    past, hold = evidence.convicting is not None, ceil(rule.settings.hold / step.settings.step)
+    value = evidence.leading.estimate.net
+    if past:
+        track.horizon, track.past = evidence.period.horizon, step.end
+        track.known = max(track.known if track.finding else 0.0, _known(evidence))
     if track.finding is None:
         track.streak = track.streak + 1 if past else 0
         track.began = step.end if track.streak == 1 else track.began
         if past and track.streak >= hold:
-            track.streak, track.worst = 0, estimate.net
-            track.finding = _finding(rule, cell, track, estimate, alpha, step)
+            track.streak, track.worst, track.finding = 0, value, _finding(rule, track, evidence)
     elif past:
-        track.streak, track.finding = 0, _finding(rule, cell, track, estimate, alpha, step)
-        track.worst = (min if track.finding.direction == "down" else max)(track.worst, estimate.net)
+        track.streak, track.finding = 0, _finding(rule, track, evidence)
+        track.worst = (min if track.finding.direction == "down" else max)(track.worst, value)
     else:
-        clear = common is not None and not reason and _recovered(rule, track, common)
+        telling = [each for each in periods if _can_resolve(track, each, periods)]
+        clear = any(_recovered(rule, track, each) for each in telling)
         track.streak = track.streak + 1 if clear else 0
-        if not reason:
-            track.finding = structs.replace(track.finding, **_reading(estimate, needed, step))
+        if telling:
+            fired_for = track.finding.surest or track.finding.group
+            track.finding = structs.replace(track.finding, **telling[0].reading(fired_for))
         if clear and track.streak >= hold:
-            track.streak, track.finding = 0, None
-    return thin, straddling
+            track.streak, track.finding, track.cleared = 0, None, step.end
 
 
-def _without_rare(estimate: Estimate, needed: str | None) -> Estimate | None:
-    """The estimate without its rare groups; None if that leaves too few, or not the needed one."""
-    if not estimate.parts or estimate.few_lists:
-        return estimate
-    parts: Estimates = {group: part for group, part in estimate.parts.items() if not part.rare}
-    if len(parts) < 2 or (needed is not None and needed not in parts):
-        return None
-    return least_over_greatest(parts) if any(part.value for part in parts.values()) else None
+def _can_resolve(track: ThresholdState, evidence: Evidence, periods: Sequence[Evidence]) -> bool:
+    """Whether a period can show that the traffic which fired has changed.
+
+    It must be sure of that where a longer period says otherwise, and mustn't merely dilute what a
+    shorter one showed. Lists that may have been cut can't undo what their pools showed.
+    """
+    period = evidence.period
+    if evidence.thin or evidence.straddles:
+        return False
+    if _known(evidence) < track.known - _MUCH_LESS and not evidence.acquits:
+        return False
+    against = (each.leans_past and each.period.horizon > period.horizon for each in periods)
+    if period.horizon > track.horizon and not period.start >= track.past > 0:
+        return False
+    return evidence.inside if period.horizon < track.horizon or any(against) else True
 
 
-def _too_thin(rule: Rule, common: Estimate | None, above: float) -> str | None:
-    if common is not None and common.few_lists:
-        return FEW_LISTS
-    if common is None or common.rare:
-        return "a group is too rare in this window; a longer window would help"
-    if (
-        common.noise is not None
-        and above < inf
-        and common.noise + above >= (rule.measure.most or inf)
-    ):
-        return "traffic is so thin that chance alone would hide it; a longer window would help"
-    return None
+def _known(evidence: Evidence) -> float:
+    """The part of the evidence that doesn't rest on the order among listed items alone."""
+    case = evidence.leading
+    if not evidence.rule.measure.by_reference or case.sums.facts.reference == "catalog":
+        return 1.0
+    return 1 - case.sums.facts.cut
 
 
-def _straddle(cell: Cell, estimate: Estimate, below: float, above: float) -> str | None:
-    least, most = estimate.span or (estimate.value, estimate.value)
-    if not (least < below <= most or least <= above < most):
-        return None
-    subject = " in ".join(filter(None, (cell[2] or cell[0], slice_text(cell[1]))))
-    return (
-        f"can't tell: the unknown labels could put {subject} anywhere from {least:.2f} to "
-        f"{most:.2f}; label more items"
-    )
-
-
-def _recovered(rule: Rule, track: ThresholdState, estimate: Estimate) -> bool:
+def _recovered(rule: Rule, track: ThresholdState, evidence: Evidence) -> bool:
     """Back inside the limit by a margin, and surely better than it was at its worst."""
-    assert track.finding
-    below, above = _limits(rule, track)
+    assert track.finding and evidence.common
+    estimate, below, above = evidence.common, evidence.limits.below, evidence.limits.above
     down = track.finding.direction == "down"
     limit = below if down else above
     if abs(limit) == inf:  # the rule has been edited, and has no limit on that side now
@@ -236,39 +216,8 @@ def _recovered(rule: Rule, track: ThresholdState, estimate: Estimate) -> bool:
     return estimate.net <= limit - margin and high < max(track.worst, limit)
 
 
-def _finding(
-    rule: Rule, cell: Cell, track: ThresholdState, estimate: Estimate, alpha: float, step: Step
-) -> Finding:
-    attribute, slice_, group = cell
-    below, above = _limits(rule, track)
-    down = estimate.net < below
-    limit = below if down else above
-    is_change = rule.settings.change is not None
-    if parts := estimate.parts:
-        group = min(parts, key=lambda name: parts[name].bounds(alpha)[1])
-    return Finding(
-        attribute=attribute,
-        slice=dict(slice_),
-        direction="down" if down else "up",
-        size=abs(estimate.net - (track.baseline if is_change else limit)),
-        limit=limit,
-        baseline=track.baseline if is_change else None,
-        start=format_time(track.began) if is_change else None,
-        **_reading(estimate, group, step),
-    )
-
-
-def _reading(estimate: Estimate, fired_for: str | None, step: Step) -> dict[str, Any]:
-    """The fields of a finding that come from one window's estimate."""
-    group, (low, high) = fired_for, estimate.interval()
-    if parts := estimate.parts:
-        group = min(parts, key=lambda name: (parts[name].value, name != fired_for))
-    return {
-        "group": group,
-        "surest": None if group == fired_for else fired_for,
-        "value": estimate.value,
-        "low": low,
-        "high": high,
-        "period": format_duration(step.settings.size),
-        "end": format_time(step.end),
-    }
+def _finding(rule: Rule, track: ThresholdState, evidence: Evidence) -> Finding:
+    if rule.settings.change is None:
+        return evidence.finding()
+    size, start = abs(evidence.leading.estimate.net - track.baseline), format_time(track.began)
+    return structs.replace(evidence.finding(), size=size, baseline=track.baseline, start=start)

@@ -85,6 +85,7 @@ class Marketplace:
         user = int(random.integers(1_000_000))
         return {
             "shown": min(traffic.shown, traffic.candidates),
+            "total": traffic.candidates,
             "items": [
                 {"id": self._ids[item], "score": score, "groups": self._groups[item]}
                 for item, score in zip(chosen[order].tolist(), scores.tolist(), strict=True)

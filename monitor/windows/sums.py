@@ -1,4 +1,4 @@
-"""The three kinds of sum that a measure can ask a pane to keep."""
+"""The kinds of sum that a measure can ask a pane to keep."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class GroupSum:
     feedback: bool = False
     of: Owner = "item"
     fields: tuple[str, ...] = ()
+    later_pages: bool = False  # whether a list that lies wholly below the top adds to it
+    sponsored: bool = False  # it is over the sponsored items, which every other sum leaves out
 
 
 @dataclass(frozen=True)
@@ -40,4 +42,17 @@ class ItemSum:
     fields: tuple[str, ...] = ()
 
 
-AnySum = Sum | GroupSum | ItemSum
+@dataclass(frozen=True)
+class KeyedSum:
+    """As an ItemSum, for each attribute. It is kept under `name_for` that attribute."""
+
+    name: str
+    term: Callable[[Labelled], ItemRows]
+    feedback: bool = False
+    fields: tuple[str, ...] = ()
+
+    def name_for(self, attribute: str | None) -> str:
+        return f"{self.name} {attribute}"
+
+
+AnySum = Sum | GroupSum | ItemSum | KeyedSum

@@ -4,11 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from monitor.core.batch import Context
+from monitor.core.labels import INTERNAL
 from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.sum_table import SumTable
 
 NO_ATTRIBUTE = ""  # keys the sums that need no labels, and names their one group
+
+
+def against_catalog(attribute: str) -> str:
+    """Keys an attribute's sums under the catalogue's shares, where no reference is declared."""
+    return f"{INTERNAL}{attribute} against the catalogue"
 
 
 @dataclass

@@ -9,13 +9,16 @@ from monitor.windows.tally import Pane, Tally
 
 
 class Window:
-    """Holds the closed panes of [end - size, end) with their total, and the open ones after it."""
+    """Holds the closed panes of [end - size, end) with their total, and the open ones after it.
+
+    In a long window, closed panes merge into coarse ones, and each leaves when its start does.
+    """
 
     def __init__(
         self, settings: WindowSettings, end: int | None = None, panes: Mapping[int, Pane] = {}
     ) -> None:
         self.size, self.step = settings.size, settings.step
-        self._cap = settings.max_items
+        self._cap, self._grain = settings.max_items, settings.grain
         self._keep = self._cap // min(2 * settings.panes, 200)  # heavy parts, in a thinned pane
         self.end = end  # None until a pane has closed
         self.total = Pane()
@@ -26,6 +29,19 @@ class Window:
                 self._open[start] = pane
             elif start >= end - self.size:
                 self._close(start, pane)
+
+    @property
+    def start(self) -> int | None:
+        """That of the earliest pane that the total may hold."""
+        return None if self.end is None else -((self.size - self.end) // self._grain) * self._grain
+
+    @property
+    def first(self) -> int | None:
+        """The start of the earliest closed pane that has any traffic."""
+        return next(iter(self._closed), None)
+
+    def pane(self, start: int) -> Pane | None:
+        return self._open.get(start) or self._closed.get(start)
 
     def add(self, start: int, pane: Pane) -> None:
         """Take over a pane that is still open."""
@@ -45,7 +61,7 @@ class Window:
         """The served tables of the closed panes from that time on."""
         tally = Tally()
         for start, pane in self._closed.items():
-            if start + self.step > time:
+            if start + (self.step if start % self._grain else self._grain) > time:
                 tally.add(Tally(pane.served.tables))
         return tally
 
@@ -68,7 +84,22 @@ class Window:
             if entering := self._open.pop(start, None):
                 self._close(start, entering)
             self.end = start + self.step
-            yield self._closed.get(start) or Pane()
+            entered = self._closed.get(start) or Pane()
+            if self._grain > self.step and self.end % self._grain == 0:
+                self._merge(self.end - self._grain)
+            yield entered
+
+    def _merge(self, start: int) -> None:
+        """Make one pane of the closed ones from `start` on."""
+        fine, merged = [self._closed.pop(at) for at in list(self._closed) if at >= start], Pane()
+        for pane in fine:
+            merged.add(pane)
+        if fine:
+            merged.shrink()
+            self._closed[start] = merged
+            self.total.add(merged)  # so that the total has the addends that will leave it
+        for pane in fine:
+            self.total.subtract(pane)
 
     def _close(self, start: int, pane: Pane) -> None:
         # Thinned like the rest of the window, but less so once that has room to spare.

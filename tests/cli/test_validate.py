@@ -33,7 +33,10 @@ def test_events_are_described_and_their_rules_tried(tmp_path):
     assert (found["start"], found["end"]) == ("2026-03-01T08:00:00Z", "2026-03-01T08:04:59Z")
     assert found["lengths"] == {"least": 2, "median": 2, "most": 4}
     assert found["fields"]["context.surface"] == 1 / 300
-    assert found["attributes"] == [{"name": "g", "coverage": 5 / 6, "groups": {"a": 0.6, "b": 0.4}}]
+    (attribute,) = found["attributes"]
+    assert "can't say ok" in attribute.pop("explanation")
+    groups = {"a": 0.6, "b": 0.4}
+    assert attribute == {"name": "g", "coverage": 5 / 6, "groups": groups, "reference": "listed"}
     measures = {each["metric"]: each for each in found["measures"]}
     assert measures["exposure_parity"]["status"] == "ok"
     assert "missing or negative score" in measures["ndcg"]["reason"]

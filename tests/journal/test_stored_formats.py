@@ -62,12 +62,12 @@ def minute(number, biased):
 class Rig:
     """A daemon with nothing around it."""
 
-    def __init__(self, folder):
-        self.plan = plan = Plan.of(SETTINGS)
+    def __init__(self, folder, settings=SETTINGS, seconds=3600):
+        self.plan = plan = Plan.of(settings)
         self.journal, self.server = SqliteJournal(folder, plan.shape), KeptPages()
-        stored, now = self.journal.load(), lambda: (T0 + 3600) * 10**6
+        stored, now = self.journal.load(), lambda: (T0 + seconds) * 10**6
         self.source = MemorySource({"t:0": 0} | stored.reader.positions)
-        enrichment = Enrichment(plan, LabelTopics(SETTINGS))
+        enrichment = Enrichment(plan, LabelTopics(settings))
         self.reader = Reader(plan, self.source, enrichment, stored.reader, stored.keys, clock=now)
         self.daemon = Daemon(
             plan, self.journal, stored, self.reader, enrichment, self.server, clock=now

@@ -32,7 +32,7 @@ def test_updates_give_the_catalogue_that_is_built_at_once():
 
 
 def test_an_empty_or_overgrown_topic_is_never_fair():
-    settings = Settings(catalog={"topic": "t"}, attributes=["g"])
+    settings = Settings(catalog={"topic": "t"}, attributes={"g": {"reference": "catalog"}})
     many = Changes.of(["g"], {str(n): (label(str(n)),) for n in range(101)})
     batch = decode(encoded([event("ab", [1, 1])] * 50)).batch
     for catalog in (Catalog.followed(["g"]), Catalog.followed(["g"]).updated(many)):

@@ -23,7 +23,7 @@ def parity(ratios):
 def measures(events, k, model, reference):
     """Values by measure and group."""
     e, e_due, c, c_due, u, a, listed, debt, places = (Counter() for _ in range(9))
-    ndkls, ndcgs, everything = [], [], 0
+    ndkls, ndcgs, everything, pooled = [], [], 0, Counter()
     for event in events:
         items = event["items"]
         top = min(k, event.get("shown", len(items)), len(items))
@@ -35,6 +35,9 @@ def measures(events, k, model, reference):
         listed.update(sizes)
         due = reference or {g: size / sizes.total() for g, size in sizes.items()}
         everything += sum(w)
+        if event.get("total", len(items) + 1) <= len(items):
+            known = sum(w[j] * sum(groups.values()) for j, groups in enumerate(member))
+            pooled.update({g: known * size / sizes.total() for g, size in sizes.items()})
         for j, groups in enumerate(member):
             for g, p in groups.items():
                 e[g] += w[j] * p
@@ -80,5 +83,6 @@ def measures(events, k, model, reference):
         "treatment_parity": parity({g: a[g] / u[g] for g in groups if u[g]}),
         "unknown_share": {None: 1 - e.total() / everything},
         "ndcg": {None: sum(ndcgs) / len(ndcgs)},
+        "pool_share": {g: pooled[g] / pooled.total() for g in groups if pooled},
         "candidate_share": {g: listed[g] / listed.total() for g in groups},
     }

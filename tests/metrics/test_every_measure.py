@@ -31,6 +31,7 @@ def random_events(seed, count=80):
             for at, item in enumerate(rng.sample(range(30), length))
         ]
         fields = {"shown": rng.randrange(8)} if rng.random() < 0.5 else {}
+        fields |= {"total": length + rng.randrange(2)} if rng.random() < 0.5 else {}
         context = {"surface": rng.choice("pq")}
         events.append(
             {"time": T0 + rng.randrange(300), "items": items, "context": context} | fields
@@ -55,7 +56,7 @@ def test_equals_the_plain_formula(seed, model, reference):
     got = measure(events, k=k, attention={"model": model}, attributes=attributes).all
     expected = formulas.measures(events, k, model, reference)
     for name in (each.name for each in CORE):
-        assert values(got, name) == pytest.approx(expected[name], abs=1e-9), name
+        assert values(got, name) == pytest.approx(expected.get(name, {}), abs=1e-9), name
     assert all(r.low <= r.value <= r.high for r in got)
 
 
@@ -93,7 +94,7 @@ def test_renaming_groups_changes_nothing():
 @pytest.mark.parametrize("attributes", [["g"], {"g": {"reference": FIXED}}])
 def test_no_data_is_undefined(attributes):
     readings = measure([], attributes=attributes).all
-    assert {r.metric for r in readings} == {each.name for each in CORE}
+    assert {r.metric for r in readings} == {each.name for each in CORE if not each.rarely_defined}
     assert all(r.status == "undefined" and r.value is None and r.reason for r in readings)
 
 

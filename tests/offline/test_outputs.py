@@ -123,11 +123,21 @@ def test_a_backfill_comes_back_from_prometheus(tmp_path):
     assert sum(len(series["values"]) for series in everything) == len(written)
 
 
-@pytest.mark.parametrize(("count", "message"), [(1, "no rule could judge"), (300, "`hold: 0s`")])
-def test_a_gate_that_could_not_decide_does_not_pass(count, message, tmp_path):
-    (tmp_path / "log").write_bytes(b"\n".join(encoded(event("aaabbb", id=n) for n in range(count))))
+@pytest.mark.parametrize(
+    ("lists", "fields", "status", "message"),
+    [
+        (["aaabbb"], {"total": 6}, 2, "too few lists"),
+        (["aaabbb"] * 300, {}, 1, ""),  # too short for the rule's hold
+        (["ababab", "bababa"] * 150, {"total": 6}, 0, ""),
+        (["ababab", "bababa"] * 150, {}, 2, "may have been cut"),
+        (["aaabbb", "aaabbb", "bbbaaa"] * 30, {"total": 6}, 2, "it lies from"),
+    ],
+)
+def test_a_gate_passes_only_a_log_that_is_acquitted(lists, fields, status, message, tmp_path):
+    events = (event(labels, id=n, **fields) for n, labels in enumerate(lists))
+    (tmp_path / "log").write_bytes(b"\n".join(encoded(events)))
     done = fairmon("replay", tmp_path / "log", "--fail-on-alert")
-    assert done.returncode == 2
+    assert done.returncode == status
     assert message in done.stderr
 
 

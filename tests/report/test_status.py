@@ -17,7 +17,7 @@ def test_the_page_in_a_browser_from_waiting_to_healthy_to_firing(broker, tmp_pat
 
     def feed(minutes, order):
         events = [
-            event(order(), time=T0 + 60 * minute + n / 5, context={"s": "</svg><script>"})
+            event(order(), time=T0 + 60 * minute + n / 5, total=4, context={"s": "</svg><script>"})
             for minute in minutes
             for n in range(300)
         ]

@@ -64,7 +64,7 @@ def test_pinned_and_unlabelled_items_stay_and_a_shortfall_is_flagged():
 def test_the_catalogue_gives_labels_and_shares():
     labels = Coded.of(((group, 1.0),) for group in "aabbbbbb")
     catalog = Catalog(list(map(str, range(8))), {"g": labels})
-    made = reranker(GROUP, catalog=catalog, attributes={}, **SINGULAR)
+    made = reranker(GROUP, catalog=catalog, attributes={"g": {"reference": "catalog"}}, **SINGULAR)
     chosen = firsts(decide(made, [even("----")] * 100))
     assert chosen.count(2) == pytest.approx(75, abs=1)
 
@@ -102,7 +102,7 @@ def test_of_two_group_rules_only_the_first_acts():
 
 
 def test_a_rule_on_every_attribute_acts_on_the_one_that_is_engaged():
-    two = even("abab")
+    two = even("abab") | {"total": 4}
     for item, label in zip(two["items"], "xxyy", strict=True):
         item["groups"]["h"] = label
     rule = GROUP | {"metric": "demographic_parity"}

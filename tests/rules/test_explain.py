@@ -15,8 +15,13 @@ def mixed(weight, x, y):
     return make
 
 
-def explained(rule, before, after, **settings):
-    run = Run(rules=[rule], slices=["s"], **settings).feed(25, before, rate=100)
+def as_arms(traffic):
+    """The same slices as arms of a test, between which a move isn't demand."""
+    return lambda rng: (made := traffic(rng)) | {"context": {"arm": made["context"]["s"]}}
+
+
+def explained(rule, before, after, field="s", **settings):
+    run = Run(rules=[rule], slices=[field], **settings).feed(25, before, rate=100)
     assert run.states == []
     return run.feed(12, after, rate=100).status().explanation
 
@@ -32,10 +37,10 @@ def test_a_ranker_that_changes_in_one_slice():
 
 
 def test_traffic_that_moves_between_slices():
-    why = explained(SHIFT, mixed(0.2, 0.2, 0.6), mixed(0.7, 0.2, 0.6))
+    why = explained(SHIFT, *map(as_arms, (mixed(0.2, 0.2, 0.6), mixed(0.7, 0.2, 0.6))), field="arm")
     assert (why.behaviour, why.mix) == pytest.approx((0, -0.2), abs=0.025)
     assert why.pattern == "pooled_only"
-    assert "mix of traffic by s" in why.text
+    assert "mix of traffic by arm" in why.text
 
 
 def test_candidates_that_change_are_traffic_too():
@@ -168,10 +173,11 @@ def test_a_new_arm_is_named_only_if_it_differs(old, named, seed):
 
 
 def test_a_slice_that_is_gone_has_its_part_of_the_move():
-    why = explained(SHIFT | {"slice": {}}, mixed(0.8, 0.4, 0.9), mixed(1, 0.4, 0.9))
-    assert (why.slices[0].name, why.slices[0].traffic) == ("s=y", 0)
+    traffic = map(as_arms, (mixed(0.8, 0.4, 0.9), mixed(1, 0.4, 0.9)))
+    why = explained(SHIFT | {"slice": {}}, *traffic, field="arm")
+    assert (why.slices[0].name, why.slices[0].traffic) == ("arm=y", 0)
     assert sum(each.amount for each in why.slices) == pytest.approx(-0.1, abs=0.02)
-    assert "s=x makes" not in why.text
+    assert "arm=x makes" not in why.text
 
 
 def test_a_move_that_the_slices_do_not_add_up_to_is_not_split():

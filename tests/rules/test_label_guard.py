@@ -28,7 +28,7 @@ def biased(b=0.5, rates=None, unknown=0.0, handicap=0.4):
         ranked = sorted(((2 + rng.random() - handicap * (g == "b"), g) for g in true), reverse=True)
         labels = ["ab"[rng.random() < rates[g]["b"]] if rates else g for _, g in ranked]
         labels = ["-" if rng.random() < unknown else label for label in labels]
-        return event(labels, [score for score, _ in ranked], rng.sample(range(10**9), 16))
+        return event(labels, [score for score, _ in ranked], rng.sample(range(10**9), 16), total=16)
 
     return make
 
@@ -59,7 +59,7 @@ def test_it_is_held_back_where_the_labels_point_the_wrong_way():
     """Errors swell the label b past its fixed share, while the true b gets half of its due."""
     rates = {"a": {"a": 0.7, "b": 0.3}, "b": {"a": 0.05, "b": 0.95}}
     given = settings(confusion=rates, reference={"a": 0.8, "b": 0.2})
-    run = Run(**given).feed(4, biased(0.2, rates, handicap=0.2))
+    run = Run(**given).feed(4, biased(0.2, rates, handicap=0.2), rate=400)
     assert (run.status().state, run.status().engaged) == ("firing", False)
     assert "b may have less than its due, and would lose" in run.status().held_back
     page, snapshot = StatusPage(), run.engine.snapshot()
@@ -116,4 +116,4 @@ def test_the_library_without_a_monitor_judges_each_list(given, labels, reason):
     rules = [given["rules"][0] | {"attribute": "g"}]
     reranker = Reranker(given | {"rules": rules, "rerank": {"mode": "enforce"}})
     reranker.engage("r")
-    assert reranker.rerank(event(labels, [1] * 10)).reason == reason
+    assert reranker.rerank(event(labels, [1] * 10, total=10)).reason == reason

@@ -43,7 +43,9 @@ def test_one_visitor_repeating_an_unfair_list_does_not_fire():
         return event("b" * 10, user={"id": "bot"}) if rng.random() < 0.5 else share(0.5)(rng)
 
     run = parity_run().feed(15, traffic)
-    assert run.engine.snapshot().readings[0].value < 0.5
+    reading = run.engine.snapshot().readings[0]
+    assert reading.value > 0.9
+    assert "one visitor repeats a list" in reading.note
     assert run.states == []
 
 

@@ -15,7 +15,6 @@ from monitor.metrics.exposure import (
     EXPOSURE_PARITY,
     EXPOSURE_RATIO,
     EXPOSURE_SHARE,
-    shown_only_note,
 )
 from monitor.metrics.measure import Measure
 from monitor.metrics.skew import DEMOGRAPHIC_PARITY, SKEW
@@ -164,10 +163,6 @@ def _note(sums: Sums) -> str:
     return "low and high cover every way of putting the unknown items into the groups"
 
 
-def _exposure_note(sums: Sums) -> str:
-    return "; ".join(filter(None, (_note(sums), shown_only_note(sums))))
-
-
 _RANGE = "Its range runs from the worst to the best case for the items with no known group."
 
 EXPOSURE_SHARE_BOUNDS = Measure(
@@ -187,7 +182,8 @@ EXPOSURE_RATIO_BOUNDS = Measure(
     custom=_exposure_ratios,
     fair_at=1,
     most=None,
-    note=_exposure_note,
+    note=_note,
+    by_reference=True,
     bounds_of=EXPOSURE_RATIO,
 )
 EXPOSURE_PARITY_BOUNDS = Measure(
@@ -198,7 +194,8 @@ EXPOSURE_PARITY_BOUNDS = Measure(
     custom=partial(_parity, _exposure_ratios),
     fair_at=1,
     explained_by=EXPOSURE_RATIO,
-    note=_exposure_note,
+    note=_note,
+    by_reference=True,
     bounds_of=EXPOSURE_PARITY,
 )
 SKEW_BOUNDS = Measure(
@@ -210,6 +207,7 @@ SKEW_BOUNDS = Measure(
     fair_at=1,
     most=None,
     note=_note,
+    by_reference=True,
     bounds_of=SKEW,
 )
 DEMOGRAPHIC_PARITY_BOUNDS = Measure(
@@ -221,5 +219,6 @@ DEMOGRAPHIC_PARITY_BOUNDS = Measure(
     fair_at=1,
     explained_by=SKEW,
     note=_note,
+    by_reference=True,
     bounds_of=DEMOGRAPHIC_PARITY,
 )

@@ -23,8 +23,9 @@ from monitor.metrics.estimate import (
     least_over_greatest,
     quantiles,
 )
-from monitor.metrics.exposure import DUE_EXPOSURE
+from monitor.metrics.exposure import DUE_EXPOSURE, EXPOSURE_PARITY, EXPOSURE_RATIO, EXPOSURE_SHARE
 from monitor.metrics.measure import Measure
+from monitor.metrics.pools import POOL_COUNTS, POOL_LISTS
 from monitor.metrics.sums import EXPOSURE, Sums, Undefined
 from monitor.windows.item_totals import ItemRows
 from monitor.windows.sum_table import BUCKETS
@@ -55,7 +56,7 @@ def _weights(labeller: Labeller, attribute: str) -> ItemSum:
         known = labelled.mix.sum(axis=1)[labelled.codes]
         got = known * lists.attention
         claim = known * np.repeat(quotient(lists.by_list(got), lists.by_list(known)), lists.lengths)
-        claim *= labelled.reference is None
+        claim *= labelled.by_candidates.repeat(lists.lengths)
         rows = np.flatnonzero(got + claim)
         owner = np.repeat(np.arange(len(lists.batch)), lists.lengths)
         return ItemRows(owner[rows], lists.batch.item[rows], got[rows], claim[rows])
@@ -146,7 +147,7 @@ def correct(labeller: Labeller, sums: Sums) -> Corrected:
     if not totals[1].any():  # impressions apart from their lists have a share, but no due
         buckets[1], totals[1] = buckets[0], totals[0]
     # Fixed shares are true as they stand. Other references are made of the same noisy labels.
-    fixed = isinstance(given.reference, dict)
+    fixed = sums.facts.reference == "fixed"
     maps = np.stack([confusion.inverse, np.eye(len(pick)) if fixed else confusion.inverse])
     labelled = totals / totals.sum(axis=1, keepdims=True)
     true = np.einsum("sgl,sl->sg", maps, labelled)
@@ -155,13 +156,14 @@ def correct(labeller: Labeller, sums: Sums) -> Corrected:
     left_out = maps @ quotient(rest, np.broadcast_to(rest.sum(axis=1, keepdims=True), rest.shape))
     left_out -= left_out.mean(axis=2, keepdims=True)
     visitors = np.einsum("sgb,tgb->stg", left_out, left_out) * (BUCKETS - 1) / BUCKETS
+    visitors *= sums.facts.copies
     visitors[0, 0] += (sums.attention_unit / totals[0].sum()) ** 2  # one appearance, at least
 
     # An item keeps its wrong label however often it is shown, so its error grows with its weight.
     weights = np.stack(sums.by_item(_weights(labeller, name))[1:]) / totals[0].sum()
     squares = weights @ weights.T
     if not (fixed or sums.by_candidates):
-        squares[1, 1] = 1 / _labelled_items(labeller, name)
+        squares[1, 1] = 1 / _labelled_items(sums)
     items = squares[..., None] * confusion.noise.max(axis=0)
 
     moved = true.clip(0, 1) * [[1], [not fixed]]
@@ -178,11 +180,13 @@ def correct(labeller: Labeller, sums: Sums) -> Corrected:
     )
 
 
-def _labelled_items(labeller: Labeller, name: str) -> int:
-    assert labeller.catalog
-    if (column := labeller.catalog.columns.get(name)) is None:
-        return max(1, len(labeller.catalog.items))
-    return max(1, int(np.array([bool(label) for label in column.values])[column.codes].sum()))
+def _labelled_items(sums: Sums) -> float:
+    """At least how many items the due shares rest on."""
+    in_catalog = sum(sums.facts.catalog.sizes.values()) if sums.facts.catalog else 0.0
+    if sums.facts.reference == "catalog":
+        return max(1.0, in_catalog)
+    # The pools may all be one, or share no item. Their listed items tell which.
+    return max(1.0, sums.total(POOL_COUNTS) / max(1.0, sums.total(POOL_LISTS)), sums.facts.members)
 
 
 def _shares(labeller: Labeller, sums: Sums) -> Estimates:
@@ -232,6 +236,7 @@ CORRECTED_EXPOSURE_SHARE = Measure(
     summary="The group's part of the attention, corrected for the known errors in inferred labels.",
     per="group",
     configure=partial(_configure, _shares),
+    corrects=EXPOSURE_SHARE,
     absent=_NO_ROW,
     note=_note,
     implied=_has_matrix,
@@ -242,8 +247,10 @@ CORRECTED_EXPOSURE_RATIO = Measure(
     "errors in inferred labels. Under 1 is too little.",
     per="group",
     configure=partial(_configure, _ratios),
+    corrects=EXPOSURE_RATIO,
     absent=_NO_ROW,
     fair_at=1,
+    by_reference=True,
     most=None,
     note=_note,
     implied=_has_matrix,
@@ -254,7 +261,9 @@ CORRECTED_EXPOSURE_PARITY = Measure(
     "errors in inferred labels. 1 is even.",
     per="attribute",
     configure=partial(_configure, _parity),
+    corrects=EXPOSURE_PARITY,
     fair_at=1,
+    by_reference=True,
     note=_note,
     implied=_has_matrix,
 )

@@ -15,7 +15,7 @@ from monitor.core.labels import normalise
 from monitor.core.lists import Labelled
 from monitor.labels.labeller import Labeller
 from monitor.metrics import targets
-from monitor.metrics.exposure import EXPOSURE_RATIO, shown_only_note
+from monitor.metrics.exposure import EXPOSURE_RATIO
 from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.prefixes import EXACT, Prefixes
@@ -104,7 +104,7 @@ def _configure_violations(
     key = f"{measure.name} {bounds.at_least} {bounds.at_most} {sorted(set(bounds.prefixes))}"
     lacking = "no whole list has enough labelled items in its top; add labels, or lower `prefixes`"
     mean = ListMean.of_labelled(key, partial(_violated, bounds), lacking, need)
-    return replace(measure, **mean.parts)
+    return replace(measure, by_reference=not (bounds.at_least or bounds.at_most), **mean.parts)
 
 
 def _configure_index(measure: Measure, _: object, labeller: Labeller) -> Measure:
@@ -120,7 +120,7 @@ INFEASIBLE_INDEX = Measure(
     fair_at=0,
     most=None,
     explained_by=EXPOSURE_RATIO,
-    note=shown_only_note,
+    by_reference=True,
     configure=_configure_index,
     target=targets.PREFIX_FLOORS,
 )

@@ -102,6 +102,7 @@ def _measure(name: str, label: str, term: _Divergence, summary: str) -> Measure:
         summary=f"{summary} 0 is evenly spread, and 1 is the worst possible order.",
         per="group",
         fair_at=0,
+        by_reference=True,
         options=DiscountedOptions,
         configure=configure,
     )

@@ -13,7 +13,6 @@ from monitor.core.errors import InputError
 from monitor.core.lists import Labelled
 from monitor.labels.labeller import Labeller
 from monitor.metrics import targets
-from monitor.metrics.exposure import shown_only_note
 from monitor.metrics.list_mean import ListMean, ListValues
 from monitor.metrics.measure import Measure
 from monitor.metrics.rankings.fair_table import ALPHA, DEEPEST, corrected_table
@@ -68,7 +67,7 @@ FAIR_TEST_FAILURES = Measure(
     "Fair random lists fail too, by default about one in ten.",
     per="group",
     fair_at=ALPHA,
-    note=shown_only_note,
+    by_reference=True,
     options=FairTestOptions,
     configure=_configure,
     target=targets.PREFIX_FLOORS,

@@ -6,7 +6,7 @@ from monitor.core.arrays import Floats
 from monitor.core.lists import Labelled, Lists
 from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
-from monitor.metrics.exposure import due_ratio, shown_only_note
+from monitor.metrics.exposure import due_ratio
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import NOT_TALLIED, Sums, Undefined
 from monitor.windows.sums import GroupSum, Sum
@@ -52,6 +52,6 @@ IMPACT_PARITY = Measure(
     parity=True,
     fair_at=1,
     needs_scores=True,
-    note=shown_only_note,
+    by_reference=True,
     target=targets.IMPACT_BY_RELEVANCE,
 )

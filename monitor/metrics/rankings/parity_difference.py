@@ -50,6 +50,7 @@ def _estimate(sums: Sums) -> Estimates:
     chosen = sums[CHOSEN] - sums[SHUFFLED] + chance[:, None] * eligible
     chosen[~sums[CHOSEN].any(axis=1)] = 0
     rates = estimate_ratio(Ratio(sums.groups, chosen, eligible, n, unit=1.0, y_is_due=True), sums)
+    rates = {group: rate for group, rate in rates.items() if not rate.small}
     if len(rates) < 2:
         raise Undefined(f"fewer than two groups of {sums.attribute} have candidates")
     expected = dict[str | None, float](zip(sums.groups, chance.tolist(), strict=True))
@@ -82,5 +83,6 @@ PARITY_DIFFERENCE = Measure(
     custom=_estimate,
     fair_at=1,
     explained_by=SKEW,
+    by_reference=True,
     target=targets.PLACES_BY_CANDIDATES,
 )

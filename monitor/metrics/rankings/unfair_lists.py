@@ -28,7 +28,7 @@ def _unfair(ratio: float, labelled: Labelled) -> ListValues:
     due = labelled.due * row_sums(places)
     attainable = np.floor(due + EXACT)
     # A list that is all top matches its own candidates by construction, so it proves nothing.
-    informative = lists.batch.whole & (lists.has_candidates | (labelled.reference is not None))
+    informative = lists.batch.whole & (lists.has_candidates | ~labelled.by_candidates)
     unfair = (places <= ratio * due + EXACT) & (places + EXACT < attainable)
     return unfair, (attainable > 0) & informative[:, None]
 
@@ -48,5 +48,6 @@ UNFAIR_LIST_SHARE = Measure(
     fair_at=0,
     options=UnfairListsOptions,
     configure=_configure,
+    by_reference=True,
     target=targets.PREFIX_FLOORS,
 )

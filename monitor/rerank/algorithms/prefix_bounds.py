@@ -38,6 +38,10 @@ class BoundsOptions(RerankOptions):
     at_least: Shares = Field({})
     at_most: Shares = Field({})
 
+    @property
+    def sets_shares(self) -> bool:
+        return bool(self.at_least or self.at_most)
+
     def fitted(self, key: str, goal: Goal, reference: DueShares) -> Self:
         if round(fsum(self.at_least.values()), 9) > 1:
             raise InputError(f"{key}.at_least: the shares sum to more than 1. Lower them.")

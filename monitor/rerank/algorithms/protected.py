@@ -37,6 +37,10 @@ class ProtectedOptions(RerankOptions):
             )
         return self.model_copy(update={"protected": protected})
 
+    @property
+    def sets_shares(self) -> bool:
+        return self.share is not None
+
     def named_groups(self) -> list[tuple[str, str]]:
         return [("protected", self.protected)] if self.protected else []
 

@@ -11,7 +11,7 @@ from monitor.core.coded import Coded
 from monitor.core.errors import BadRecord, InputError
 from monitor.core.fields import FIELDS
 from monitor.core.hashing import factorize, hash_texts
-from monitor.core.labels import Label, read_label
+from monitor.core.labels import Label, normalise, read_label
 from monitor.labels.catalog import Catalog
 from monitor.sources.tables.columns import categorical, named_columns, other_columns
 from monitor.sources.tables.database import Database, connect
@@ -51,7 +51,8 @@ def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
     with connect() as database:
         table, key = open_catalog(database, path, settings, section)
         columns = named_columns(table, wanted) if wanted else other_columns(table, {key})
-        records, ids = _load(database, table, key, list(columns.values()))
+        sliced = named_columns(table, settings.sliced_fields) if section == "catalog" else {}
+        records, ids = _load(database, table, key, list({*columns.values(), *sliced.values()}))
         names = list(columns)
         if not wanted:
             aliases = {name: f"label{at}" for name, at in columns.items()}
@@ -59,9 +60,7 @@ def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
         item, first = factorize(hash_texts(ids))
         labels = {}
         for name in names:
-            query = f"SELECT coalesce(label{columns[name]}, '') AS text FROM items"
-            texts = database.sql.execute(query).fetchnumpy()["text"].tolist()
-            column = _labels(table, name, texts, records)
+            column = _labels(table, name, _texts(database, columns[name]), records)
             # An item may be listed again, and a row that gives no label contradicts none.
             known = np.flatnonzero(np.array(list(map(bool, column.values)))[column.codes])
             source = first.copy()
@@ -74,7 +73,17 @@ def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
                     f"{later}: this id has another `{name}` at {earlier}. Keep one of the rows."
                 )
             labels[name] = column.take(source)
-    return Catalog([ids[row] for row in first.tolist()], labels)
+        slices = {
+            field: Coded.of(map(normalise, _texts(database, at))).take(first)
+            for field, at in sliced.items()
+        }
+    return Catalog([ids[row] for row in first.tolist()], labels, slices)
+
+
+def _texts(database: Database, column: int) -> list[str]:
+    query = f"SELECT coalesce(label{column}, '') AS text FROM items"
+    texts: list[str] = database.sql.execute(query).fetchnumpy()["text"].tolist()
+    return texts
 
 
 def open_catalog(

@@ -72,7 +72,7 @@ def drawn(a, b, unknown):
 def test_straddling_a_limit_is_never_ok_and_resolves_nothing():
     rule = {"name": "r", "metric": "exposure_parity_bounds", "below": 0.8, "hold": "0s"}
     run = Run(attributes=HALVES, rules=[rule], window={"size": "3m"})
-    assert run.feed(3, drawn(49, 49, 2)).status().state == "ok"
+    assert run.feed(3, drawn(49, 49, 2), rate=400).status().state == "ok"
     status = run.feed(3, drawn(20, 40, 40)).status()
     assert (status.state, status.measurable, run.states) == ("cant_measure", False, [])
     assert status.reason.startswith("can't tell")

@@ -52,12 +52,12 @@ def test_a_rule_fires_for_the_group_that_is_joined_across_a_restart():
 
         return make
 
-    run = Run(attributes=["g"], rules=[{"name": "r", "metric": "label_inflow", "above": 0.05}])
+    run = Run(attributes=["g"], rules=[{"name": "r", "metric": "label_inflow", "above": 0.15}])
     assert run.feed(5, lists(0)).status().state == "ok"
     run.engine = run.engine.fork()
-    (finding,) = run.feed(4, lists(20)).status().findings
-    assert (finding.group, finding.value) == ("b", 0.25)
-    assert run.feed(12, lists(20)).states == ["firing", "resolved"]
+    (finding,) = run.feed(4, lists(40)).status().findings
+    assert (finding.group, finding.value) == ("b", 0.4)
+    assert run.feed(12, lists(40)).states == ["firing", "resolved"]
 
 
 def test_the_attributes_must_be_named():

@@ -1,4 +1,4 @@
-"""Holds a group reranker back where its labels may do harm (Ghosh et al. 2021)."""
+"""Holds a group reranker back where its reference is unknown, or its labels may do harm."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from monitor.core.lists import quotient
 from monitor.labels.labeller import Labeller
 from monitor.metrics.exposure import DUE_EXPOSURE, EXPOSURE_RATIO
 from monitor.metrics.labels.corrected import Corrected, correct
+from monitor.metrics.notes import SETTLE_REFERENCE
 from monitor.metrics.sums import ATTENTION, EXPOSURE, Sums, Undefined
 from monitor.metrics.targets import ATTENTION_BY_RELEVANCE
 from monitor.metrics.view import View
@@ -17,10 +18,24 @@ _NEGLIGIBLE = 0.01  # a loss, as a part of the group's attention
 _OVERRIDE = "to rerank all the same, set the rule's rerank.trust_labels"
 
 
-def reason_to_hold_back(
+def unknown_reference(rule: RerankRule | None, scope: Scope, own: View | None) -> str | None:
+    """Why the rule's reranker has nothing to aim at in this scope."""
+    attribute, slice_ = scope
+    if (
+        attribute
+        and rule
+        and rule.needs_known_reference
+        and own
+        and own.sums(slice_, attribute).facts.cut > 0.5
+    ):
+        return f"the lists may have been cut, so what is due is unknown; {SETTLE_REFERENCE}"
+    return None
+
+
+def doubtful_labels(
     rule: RerankRule | None, labeller: Labeller, scope: Scope, own: View | None
 ) -> str | None:
-    """Why the rule's reranker mustn't act in this scope, going by the ranker's own order."""
+    """Why the labels could make the reranker harm a group in this scope (Ghosh et al. 2021)."""
     attribute, slice_ = scope
     if attribute is None or not (rule and rule.needs_sound_labels):
         return None

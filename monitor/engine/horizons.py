@@ -1,0 +1,66 @@
+"""The horizons of one engine, as periods for its rules to judge."""
+
+from collections.abc import Mapping
+
+from monitor.labels.labeller import Labeller
+from monitor.metrics.view import View
+from monitor.rules.judge import Period
+from monitor.windows.horizon import Horizon
+from monitor.windows.tally import Pane
+
+# A horizon's length, and the references that were declared while it filled. Sums under other
+# references aren't added to it, as they would linger for the whole of it.
+HorizonKey = tuple[int, str]
+CoarsePanes = Mapping[HorizonKey, Mapping[int, Pane]]
+
+
+class Horizons:
+    """Takes the window's panes as they close."""
+
+    def __init__(self, labeller: Labeller, end: int | None, panes: CoarsePanes) -> None:
+        self._labeller, window = labeller, labeller.settings.window
+        declared = sorted(filter(labeller.declared_reference, labeller.settings.attributes))
+        keys = [(size, ",".join(declared)) for size in sorted(set(window.horizons))]
+        self._horizons = {
+            key: Horizon(window, key[0], end, panes.get(key, {}))
+            for key in keys
+            if key[0] > window.size
+        }
+        self.served: list[Period] = []  # the shortest first
+        self.own: list[Period] = []  # the same in the ranker's own order
+        self._read()
+
+    def add(self, end: int, pane: Pane) -> None:
+        """Take the pane that has closed at `end`."""
+        start, moved = end - self._labeller.settings.window.step, False
+        for horizon in self._horizons.values():
+            moved |= horizon.add(start, pane) | horizon.advance(end)
+        if moved:
+            self._read()
+
+    def copy_panes(self) -> CoarsePanes:
+        return {key: horizon.window.copy_panes() for key, horizon in self._horizons.items()}
+
+    def take_changed(self) -> CoarsePanes:
+        """The panes that have grown since the last call."""
+        return {key: horizon.take_changed() for key, horizon in self._horizons.items()}
+
+    def _read(self) -> None:
+        """Leaves out a horizon that reaches no further back than a shorter period."""
+        kept = {id(each.view.tally): each for each in (*self.served, *self.own)}
+        self.served, self.own, reach = [], [], self._labeller.settings.window.size
+        for horizon in self._horizons.values():
+            first, end, total = horizon.window.first, horizon.window.end, horizon.window.total
+            if first is None or end is None or end - first <= reach:
+                continue
+            reach = end - first
+            for periods, tally in (
+                (self.served, total.served),
+                (self.own, total.own or total.served),
+            ):
+                period = kept.get(id(tally))
+                if not (period and period.end == end):
+                    period = kept[id(tally)] = Period(
+                        View(tally, self._labeller), first, end, horizon.size
+                    )
+                periods.append(period)

@@ -1,0 +1,62 @@
+"""How many different items each group has, and how concentrated the attention on them is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.core.arrays import Floats
+from monitor.labels.make_up import MakeUp
+from monitor.metrics.pools import POOL_COUNTS, POOL_LISTS
+from monitor.metrics.sums import CANDIDATES, EXPOSURE, Sums
+from monitor.windows.sketches import CELLS, members_of, read_sketch
+from monitor.windows.tally import Tally
+
+FEW_MEMBERS = 5
+SMALL_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Members:
+    """The labelled items of all traffic, as a sketch tells of them."""
+
+    counts: Mapping[str, float]  # different items, by group
+    appearances: Floats  # by cell
+    beyond_even: Floats  # their attention, less what the sketch took off for an even share
+    attention: float
+
+    @classmethod
+    def of(cls, tally: Tally, sums: Sums) -> "Members | None":
+        table = tally.tables.get(((), members_of(sums.attribute or "")))
+        if table is None or not (attention := sums.as_counted.total(EXPOSURE)):
+            return None
+        appearances, signed = read_sketch(table)
+        # From the share of the cells that are empty (Whang, Vander-Zanden and Taylor 1990).
+        empty = np.maximum(CELLS - np.count_nonzero(appearances, axis=1), 0.5)
+        counts = dict(zip(table.groups, (CELLS * np.log(CELLS / empty)).tolist(), strict=True))
+        return cls(counts, appearances.sum(axis=0), signed.sum(axis=0), attention)
+
+    def concentration(self, by_candidates: bool) -> float:
+        """The sum of the squares of the items' shares of attention, less their even shares if
+        those are what they are due.
+        """
+        weights = self.beyond_even
+        if not by_candidates:
+            even = (self.attention - weights.sum()) / max(1.0, self.appearances.sum())
+            weights = weights + even * self.appearances
+        return float(weights.var(ddof=1)) * CELLS / self.attention**2
+
+
+def small_groups(sums: Sums, members: Members | None, catalog: MakeUp | None) -> frozenset[str]:
+    """The groups with fewer than FEW_MEMBERS members and under SMALL_SHARE of them all."""
+    listed, known = members.counts if members else {}, catalog.sizes if catalog else {}
+    pooled = sums[POOL_COUNTS].sum(axis=1) / max(1.0, sums.total(POOL_LISTS))
+    sizes = np.maximum(pooled, [max(listed.get(g, 0), known.get(g, 0)) for g in sums.groups])
+    small = (sizes < FEW_MEMBERS - 0.5) & (sizes < SMALL_SHARE * sizes.sum())
+    if members is None or not small.any():
+        return frozenset()
+    if pooled.any():  # few of a group may be listed because the ranker cuts them
+        in_pools = pooled / pooled.sum()
+        in_lists = sums[CANDIDATES].sum(axis=1) / max(1.0, sums.total(CANDIDATES))
+        small &= (in_pools < SMALL_SHARE) | (in_lists >= in_pools / 2)
+    return frozenset(group for group, is_small in zip(sums.groups, small, strict=True) if is_small)

@@ -1,0 +1,56 @@
+"""Change rules page for the ranker, and only record what demand does."""
+
+import pytest
+
+from monitor.rules.alerts import DemandShift
+from tests.making import Run, ranked
+
+SHIFT = {"name": "shift", "metric": "exposure_share", "change": 0.04, "baseline": "30m"}
+WOMEN = {"nurse": 0.88, "welder": 0.05, "clerk": 0.45, "cook": 0.4}
+
+
+def searches(logs, nursing=1.0, bias=0.0, jobs=WOMEN):
+    """`logs` names what the events tell of demand."""
+
+    def make(rng):
+        (job,) = rng.choices(list(jobs), [nursing if each == "nurse" else 1 for each in jobs])
+        fields = {"query": f"{job} {int(rng.paretovariate(1))}"} if logs == "queries" else {}
+        fields["context"] = {logs: job, "arm": rng.choice("AB")}
+        gives = "pool" if logs == "pools" else None
+        return ranked(bias, jobs[job], pool=24, listed=10, gives=gives, **fields)(rng)
+
+    return make
+
+
+def learned(logs, slices=()):
+    slices = [logs, *slices] if logs in ("job", "model") else list(slices)
+    return Run(rules=[SHIFT], slices=slices).feed(35, searches(logs), rate=100)
+
+
+@pytest.mark.parametrize("logs", ["pools", "queries", "job"])
+def test_a_surge_is_recorded_and_a_regression_within_it_pages(logs):
+    run = learned(logs, ["arm"]).feed(40, searches(logs, nursing=2.5), rate=100)
+    (shift,) = run.events
+    assert isinstance(shift, DemandShift)
+    assert (shift.seen_in, shift.group, shift.size < -0.04) == (logs, "b", True)
+    assert (run.status().state, "which is demand" in run.status().reason) == ("ok", True)
+    # The plain share is now back near its baseline.
+    run.feed(15, searches(logs, nursing=2.5, bias=0.7), rate=100)
+    (alert,) = run.alerts
+    assert (alert.findings[0].group, alert.findings[0].direction) == ("a", "down")
+
+
+@pytest.mark.parametrize("logs", ["nothing", "model"])
+def test_a_move_that_nothing_shows_to_be_demand_pages(logs):
+    assert learned(logs).feed(20, searches(logs, nursing=2.5), rate=100).states == ["firing"]
+
+
+def test_a_query_that_nobody_asked_before_is_demand():
+    jobs = WOMEN | {"midwife": 0.97}
+    run = learned("queries").feed(30, searches("queries", jobs=jobs), rate=100)
+    assert run.alerts == []
+
+
+def test_a_new_value_of_a_sliced_field_is_not_excused():
+    run = learned("job").feed(20, searches("job", jobs={"v2": 0.2}), rate=100)
+    assert run.states == ["firing"]

@@ -1,0 +1,186 @@
+"""What a rule may say, by what the events and the catalogue show of the due shares."""
+
+import random
+
+import pytest
+
+import monitor
+from monitor.core.coded import Coded
+from monitor.labels.catalog import Catalog
+from tests.making import T0, Run, event, measure, ranked
+
+PARITY = {"name": "parity", "metric": "exposure_parity", "below": 0.8}
+WOMEN = {"nurse": 0.88, "welder": 0.05, "clerk": 0.5}
+
+
+def test_cut_lists_never_acquit_but_convict_on_their_order():
+    fair = Run(rules=[PARITY]).feed(8, ranked(listed=12)).status()
+    assert fair.state == "cant_measure"
+    assert "order among the listed items" in fair.reason
+    run = Run(rules=[PARITY | {"rerank": True}]).feed(5, lambda _: event("bbbbbaaaaa", [1] * 10))
+    assert (run.states, run.status().findings[0].basis) == (["firing"], "order")
+    assert "only the order among the listed items" in run.alerts[0].explanation.text
+    assert "may have been cut" in run.status().held_back
+    assert run.feed(15, ranked(listed=12)).states == ["firing", "resolved"]
+    assert run.status().state == "cant_measure"
+
+
+@pytest.mark.parametrize(
+    ("given", "attribute"),
+    [
+        ({"gives": "pool", "listed": 10}, {}),
+        ({"gives": "total"}, {}),
+        ({}, {"reference": "candidates"}),
+    ],
+)
+def test_a_known_pool_convicts_and_acquits(given, attribute):
+    run = Run(rules=[PARITY], attributes={"g": attribute}).feed(8, ranked(**given))
+    assert run.status().state == "ok"
+    assert run.feed(12, ranked(0.5, **given)).status().findings[0].basis is None
+
+
+def test_a_total_beyond_the_list_leaves_it_cut():
+    assert Run(rules=[PARITY]).feed(8, ranked(listed=20, gives="total")).status().state != "ok"
+
+
+@pytest.mark.parametrize(("without", "state"), [(0.01, "ok"), (0.2, "cant_measure")])
+def test_some_lists_without_their_pool(without, state):
+    def traffic(rng):
+        return ranked(listed=10, gives=None if rng.random() < without else "pool")(rng)
+
+    assert Run(rules=[PARITY]).feed(10, traffic).status().state == state
+
+
+def test_cut_lists_do_not_resolve_what_the_pools_showed():
+    run = Run(rules=[PARITY]).feed(5, ranked(0.5, listed=10, gives="pool"))
+    assert run.feed(25, ranked(0.5, listed=10)).states == ["firing"]
+
+
+@pytest.mark.parametrize(
+    "pool", [{"a": 120, "b": 80}, {" A": "120", "B": 80, "unknown": 0}, {"a": 0.6, "b": 0.4}]
+)
+def test_a_pool_gives_the_due_shares(pool):
+    got = measure([event("ab", pool={"G": pool})], k=1)
+    assert (got("due_share", "a").value, got("pool_share", "b").value) == pytest.approx((0.6, 0.4))
+    assert got("skew", "a").value == pytest.approx(1 / 0.6)
+
+
+def test_a_group_that_is_in_the_pool_alone_has_nothing():
+    got = measure(
+        [event("bbb", pool={"g": {"a": 3, "b": 9}}, id=n, ids=[n, -n, "x"]) for n in range(400)]
+    )
+    assert (got("exposure_parity").value, got("exposure_ratio", "a").value) == (0, 0)
+
+
+def workers():
+    """A catalogue of three occupations, and each one's ids with their groups."""
+    people = {
+        job: [(f"{job}{n}", "ab"[n >= 200 * part]) for n in range(200)]
+        for job, part in WOMEN.items()
+    }
+    rows = [(name, group, job) for job, own in people.items() for name, group in own]
+    labels = {"g": Coded.of(((group, 1.0),) for _, group, _ in rows)}
+    return [name for name, *_ in rows], labels, Coded.of(job for *_, job in rows), people
+
+
+def searches(people, weights, bias):
+    def make(rng):
+        (job,) = rng.choices(list(people), weights)
+        top = sorted(people[job], key=lambda each: bias * (each[1] == "a") - rng.gauss(0, 1))[:10]
+        return event("-" * 10, ids=[name for name, _ in top], context={"job": job})
+
+    return make
+
+
+def test_a_catalogue_accuses_nobody_of_what_was_asked_for():
+    ids, labels, _, people = workers()
+    run = Run(catalog=Catalog(ids, labels), rules=[PARITY], slices=["job"])
+    status = run.feed(10, searches(people, (8, 1, 1), 0)).status()
+    assert (run.states, status.state) == ([], "cant_measure")
+    assert "may be what people asked for" in status.reason
+    assert run.engine.snapshot().readings[0].value > 0.9
+
+
+@pytest.mark.parametrize(("bias", "state"), [(0, "ok"), (0.5, "firing")])
+def test_a_catalogue_judges_draws_from_one_pool(bias, state):
+    ids, labels, _, people = workers()
+    everyone = {"all": [each for own in people.values() for each in own]}
+    run = Run(catalog=Catalog(ids, labels), rules=[PARITY]).feed(8, searches(everyone, [1], bias))
+    assert run.status().state == state
+    assert [each.basis for each in run.status().findings] == ["catalog"] * (bias > 0)
+
+
+@pytest.mark.parametrize("reference", [None, "catalog"])
+@pytest.mark.parametrize(("bias", "state"), [(0, "ok"), (0.5, "firing")])
+def test_a_slice_is_due_its_own_rows_of_the_catalogue(reference, bias, state):
+    ids, labels, jobs, people = workers()
+    run = Run(
+        catalog=Catalog(ids, labels, {"job": jobs}),
+        attributes={"g": {"reference": reference}},
+        rules=[PARITY | {"slice": {"job": "nurse"}}],
+        slices=["job"],
+    )
+    assert run.feed(10, searches(people, (8, 1, 1), bias), rate=150).status().state == state
+    due = {
+        r.slice.get("job"): r.value
+        for r in run.engine.snapshot().readings
+        if (r.metric, r.group) == ("due_share", "a")
+    }
+    assert due["nurse"] == pytest.approx(0.88)
+    assert due[None] == pytest.approx(sum(WOMEN.values()) / 3 if reference else 0.76, abs=0.02)
+
+
+def test_readings_follow_a_group_from_the_catalogue_to_the_top(tmp_path):
+    (tmp_path / "items.csv").write_text(
+        "id,g,Job\n1,a,Nurse\n2,b,nurse\n3,b,nurse\n4,b,nurse\n5,a,x\n"
+    )
+    lists = [event("---", ids=[2, 3, 1], pool={"g": {"a": 1, "b": 1}}, context={"job": "NURSE"})]
+    config = {
+        "catalog": {"path": tmp_path / "items.csv"},
+        "attributes": ["g"],
+        "slices": ["job"],
+        "k": 2,
+    }
+    got = {
+        (r.metric, bool(r.slice)): r.value for r in monitor.measure(lists, config) if r.group == "a"
+    }
+    stages = ("catalog_share", "pool_share", "candidate_share", "exposure_share")
+    assert [got[name, False] for name in stages] == pytest.approx([0.4, 0.5, 1 / 3, 0])
+    assert got["catalog_share", True] == 0.25
+
+
+def test_a_second_page_gets_no_attention():
+    pages = [event("b" * 10), event("a" * 10, ids=range(10, 20), offset=10)] * 50
+    got = measure(pages)
+    assert [got("exposure_share", group).value for group in "ab"] == [0, 1]
+    assert (got("exposure_parity").status, got("candidate_share", "a").value) == ("undefined", 0.5)
+    assert measure(pages, k=20)("exposure_share", "a").value == pytest.approx(0.35464, abs=1e-5)
+
+
+def test_sponsored_slots_keep_their_places_and_are_measured_apart():
+    listed = event("bbaab", [None, None, 3, 2, 1], total=5)
+    for item in listed["items"][:2]:
+        item["sponsored"] = True
+    got = measure([listed])
+    assert got("exposure_share", "b").value == pytest.approx(
+        0.38685 / (0.5 + 0.43068 + 0.38685), abs=1e-5
+    )
+    assert (got("pool_share", "b").value, got("ndcg").value) == pytest.approx((1 / 3, 1))
+    assert (got("sponsored_share", "b").value, got("unknown_share").value) == (1, 0)
+
+
+def test_the_report_names_only_the_queries_that_hide_a_group(tmp_path):
+    rng, biases = random.Random(0), {"<b>welder": 1, "nurse": -1} | dict.fromkeys(range(60), 0)
+    events = [
+        ranked(bias, pool=16, gives="total", query=query)(rng) | {"time": T0 + n}
+        for n in range(60)
+        for query, bias in biases.items()
+    ]
+    result = monitor.replay(events, report=tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text()
+    assert result.verdicts["g_parity"].state == "ok"
+    assert "2 of 62 common queries hide a group" in text
+    assert "“&lt;b&gt;welder” hides g=a" in text
+    assert "“nurse” hides g=b" in text
+    monitor.replay(events, report=tmp_path / "report.html", public=True)
+    assert "nurse" not in (tmp_path / "report.html").read_text()
