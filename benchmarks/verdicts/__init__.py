@@ -1,0 +1,1 @@
+"""Checks the verdicts on simulated traffic whose truth is known."""
