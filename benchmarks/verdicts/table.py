@@ -89,7 +89,7 @@ def passed(results: Sequence[Result]) -> bool:
 
 
 def summary(results: Sequence[Result]) -> str:
-    missed = [each.row.name for each in results if each.misses()]
+    missed = [each.row.name for each in results if each.misses() or each.false_alarms]
     return (
         f"False oks: {sum(r.false_oks for r in results)}. "
         f"False alarms: {sum(r.false_alarms for r in results)} "
