@@ -66,7 +66,7 @@ ALERTS = [
         "FairmonCantMeasure",
         *("warning", "15m", "job, rule"),
         f"max by (job, rule) ({series('rule_measurable')}) == 0",
-        "The rule {{ $labels.rule }} has too little data to tell whether ranking is fair.",
+        "The rule {{ $labels.rule }} can't tell whether ranking is fair.",
     ),
     Alert(
         "FairmonNoEvents",

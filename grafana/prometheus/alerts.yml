@@ -21,7 +21,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: The rule {{ $labels.rule }} has too little data to tell whether ranking is fair.
+      summary: The rule {{ $labels.rule }} can't tell whether ranking is fair.
       runbook_url: docs/runbook.md#fairmoncantmeasure
   - alert: FairmonNoEvents
     expr: group by (job) (max by (job) (sum by (job, instance) (rate(fairmon_events_total{outcome="accepted"}[10m])))

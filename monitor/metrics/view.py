@@ -19,7 +19,7 @@ from monitor.metrics.pools import from_one_pool
 from monitor.metrics.reference import of_labels, of_slice, with_stretch
 from monitor.metrics.registry import CORE
 from monitor.metrics.sums import LISTS, SKIP_CAUSE, Sums, Undefined
-from monitor.metrics.visitors import copies
+from monitor.metrics.visitors import Floods, copies
 from monitor.windows.slicer import fields_of
 from monitor.windows.tally import Tally, against_catalog
 
@@ -38,6 +38,8 @@ class View:
         self.declared = labeller.declared
         self.memo: dict[Hashable, Any] = {}  # for what others work out from this view
         self._sums: dict[tuple[Context, str | None, tuple[str, ...]], Sums] = {}
+        self._read_sums: dict[tuple[object, ...], Sums] = {}
+        self._floods: dict[Context, Floods | None] = {}
 
     @cached_property
     def slices(self) -> list[Context]:
@@ -106,14 +108,14 @@ class View:
     def _plain(
         self, slice_: Context, attribute: str | None, also: Collection[str], key: str | None = None
     ) -> Sums:
-        """The sums without their facts."""
-        reference = self.labeller.reference(attribute) if attribute else None
-        sums = Sums(self.tally, slice_, attribute, [*(reference or ()), *also], key)
-        if self._window:
-            return sums
-        if ("floods", slice_) not in self.memo:
-            self.memo["floods", slice_] = sums.find_floods()
-        return sums.evened(self.memo["floods", slice_])
+        """The sums, which may not have their facts yet."""
+        if (at := (slice_, attribute, key, *also)) not in self._read_sums:
+            reference = self.labeller.reference(attribute) if attribute else None
+            sums = Sums(self.tally, slice_, attribute, [*(reference or ()), *also], key)
+            if slice_ not in self._floods:
+                self._floods[slice_] = None if self._window else sums.find_floods()
+            self._read_sums[at] = sums.evened(self._floods[slice_])
+        return self._read_sums[at]
 
     def _under(self, slice_: Context, attribute: str, also: Collection[str], catalog: bool) -> Sums:
         sums = self._plain(slice_, attribute, also)

@@ -152,7 +152,9 @@ class Demand(Struct):
 
 
 def _most(name: str, cell: Cell) -> int:
-    return _MOST_SLICES if name != QUERIES else _MOST_IN_A_SLICE if cell[1] else _MOST_QUERIES
+    """How many strata to keep. Pools need none."""
+    queries = _MOST_IN_A_SLICE if cell[1] else _MOST_QUERIES
+    return {POOLS: 0, QUERIES: queries}.get(name, _MOST_SLICES)
 
 
 def _from_pools(usual: Strata, rows: Rows, baseline: float) -> Floats:

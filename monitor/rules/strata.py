@@ -35,7 +35,8 @@ class Strata(Struct):
     def learn(self, rows: Rows, most: int) -> None:
         """Add a pane to the baseline, keeping about `most` strata."""
         self.x, self.y = self.x + float(rows.x.sum()), self.y + float(rows.y.sum())
-        self._add(rows, most)
+        if most:
+            self._add(rows, most)
 
     def settle(self) -> float:
         """End the baseline. Returns how far the strata's levels lie from their mean."""

@@ -81,7 +81,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: The rule {{ $labels.rule }} has too little data to tell whether ranking is fair.
+      summary: The rule {{ $labels.rule }} can't tell whether ranking is fair.
       runbook_url: docs/runbook.md#fairmoncantmeasure
   - uid: FairmonNoEvents
     title: FairmonNoEvents
