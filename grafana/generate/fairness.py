@@ -131,7 +131,11 @@ def _exposure() -> list[Panel]:
 
 def build() -> str:
     def each(per: str) -> list[Panel]:
-        return [_measure(measure) for measure in CORE if measure.per == per]
+        return [
+            _measure(measure)
+            for measure in CORE
+            if measure.per == per and not measure.rarely_defined
+        ]
 
     rows = {
         "Now": _now(),
@@ -144,5 +148,11 @@ def build() -> str:
 
 
 def build_further() -> str:
-    rows = {title: [_measure(each) for each in family] for title, family in FAMILIES.items()}
-    return panels.dashboard("Further", "Measures that are empty until switched on.", rows, True)
+    families = {"Catalogue, pools and ads": [m for m in CORE if m.rarely_defined], **FAMILIES}
+    rows = {title: [_measure(each) for each in family] for title, family in families.items()}
+    return panels.dashboard(
+        "Further",
+        "Measures that are empty until switched on, or until the events give what they read.",
+        rows,
+        True,
+    )

@@ -55,11 +55,7 @@ def accumulate(totals: Tally, engine: Engine, closed: ClosedWindow) -> None:
     window = View(engine.window.total.served, engine.labeller)
     for slice_, name in counted:
         other = tables.get((slice_, against_catalog(name)))
-        if (
-            other
-            and (facts := window.sums(slice_, name).facts).reference == "catalog"
-            and facts.cut
-        ):
+        if other and window.by_catalog_sums(slice_, name):
             counted[slice_, name] = other  # as the readings have it
     totals.add(Tally(counted))
     current = engine.window.total.served.tables

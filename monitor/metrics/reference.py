@@ -31,15 +31,14 @@ def of_slice(sums: Sums, slice_: Context, labeller: Labeller, of_all: Facts) -> 
     return replace(facts, reference=reference, by_candidates=by_candidates, cut=cut)
 
 
-def of_labels(sums: Sums, members: Members | None, labeller: Labeller, copies: float) -> Facts:
+def of_labels(sums: Sums, members: Members | None, labeller: Labeller) -> Facts:
     """The facts that hold for every slice, from the sums of all traffic."""
-    facts = of_slice(sums, (), labeller, Facts(copies=copies))
+    facts = of_slice(sums, (), labeller, Facts())
     fixed = facts.reference == "fixed"  # its groups were named, and so are meant to count
     return Facts(
         members=sum(members.counts.values()) if members else 0.0,
         small=frozenset() if fixed else small_groups(sums, members, facts.catalog),
         never_varies=facts.by_candidates and never_varies(sums),
-        copies=copies,
     )
 
 

@@ -64,7 +64,8 @@ class Sums:
         self._totals: dict[str, float] = {}
         if table := tally.tables.get((slice_, NO_ATTRIBUTE)):
             self._keep(table.names, table.floats()[:, 0])
-        table = tally.tables.get((slice_, key or attribute)) if attribute else None
+        self.key = key or attribute
+        table = tally.tables.get((slice_, self.key)) if self.key else None
         self.groups = tuple(sorted({*also, *(table.present() if table else ())}))
         if table:
             self._keep(table.names, table.arranged(table.names, self.groups).floats())

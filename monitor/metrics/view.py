@@ -15,11 +15,12 @@ from monitor.metrics.labels.members import Members
 from monitor.metrics.measure import Measure
 from monitor.metrics.ndkl import COUNTED
 from monitor.metrics.notes import notes_on
-from monitor.metrics.pools import from_one_pool
+from monitor.metrics.pools import PAIRED, from_one_pool
 from monitor.metrics.reference import of_labels, of_slice, with_stretch
 from monitor.metrics.registry import CORE
-from monitor.metrics.sums import LISTS, SKIP_CAUSE, Sums, Undefined
+from monitor.metrics.sums import CANDIDATES, LISTS, SKIP_CAUSE, Sums, Undefined
 from monitor.metrics.visitors import Floods, copies
+from monitor.windows.sketches import COPIES
 from monitor.windows.slicer import fields_of
 from monitor.windows.tally import Tally, against_catalog
 
@@ -81,8 +82,11 @@ class View:
         facts = self.sums(slice_, attribute).facts
         if not (facts.cut and self._has_catalog_sums(attribute)):
             return None
-        by_catalog = facts.reference == "catalog" and facts.cut > 0.5
-        return self._under(slice_, attribute, also, catalog=not by_catalog)
+        return self._under(slice_, attribute, also, not self.by_catalog_sums(slice_, attribute))
+
+    def by_catalog_sums(self, slice_: Context, attribute: str) -> bool:
+        """Whether `sums` reads the table that compares every list with the catalogue."""
+        return self.sums(slice_, attribute).key == against_catalog(attribute)
 
     def members(self, attribute: str) -> Members | None:
         key = ("members", attribute)
@@ -93,11 +97,12 @@ class View:
     def _read(self, slice_: Context, attribute: str | None, also: tuple[str, ...]) -> Sums:
         if attribute is None or not of_items(attribute):
             sums = self._plain(slice_, attribute, also)
-            sums.learn(Facts(copies=self._copies))
+            sums.learn(Facts(copies=self._copies(slice_)))
             return sums
         sums = self._under(slice_, attribute, also, catalog=False)
         if self._window:  # always, as a reference that came and went would look like a change
-            catalog = self._window.sums(slice_, attribute).facts.cut > 0.5
+            catalog = self._window.by_catalog_sums(slice_, attribute)
+            catalog |= self._window.sums(slice_, attribute).facts.cut > 0.5
             catalog &= (slice_, against_catalog(attribute)) in self.tally.tables
         else:
             catalog = (
@@ -119,24 +124,30 @@ class View:
 
     def _under(self, slice_: Context, attribute: str, also: Collection[str], catalog: bool) -> Sums:
         sums = self._plain(slice_, attribute, also)
-        facts = of_slice(sums, slice_, self.labeller, self._of_labels(attribute))
+        facts = replace(self._of_labels(attribute), copies=self._copies(slice_))
+        facts = of_slice(sums, slice_, self.labeller, facts)
         if catalog:
             sums = self._plain(slice_, attribute, also, against_catalog(attribute))
             unproven = not (self._window or self._one_pool(slice_, attribute))
             facts = replace(facts, reference="catalog", by_candidates=False, unproven=unproven)
+            if (self._window or self)._single_items(attribute):
+                facts = replace(facts, cut=0.0, unproven=False)
         sums.learn(facts if self._window else with_stretch(facts, sums, self.members(attribute)))
         return sums
 
-    @cached_property
-    def _copies(self) -> float:
-        return 1.0 if self._window else copies(self.tally, Sums(self.tally).total(LISTS))
+    def _copies(self, slice_: Context) -> float:
+        if self._window or (slice_, COPIES) not in self.tally.tables:
+            return 1.0
+        if (key := ("copies", slice_)) not in self.memo:
+            self.memo[key] = copies(self.tally, slice_, Sums(self.tally, slice_).total(LISTS))
+        return float(self.memo[key])
 
     def _of_labels(self, attribute: str) -> Facts:
         if self._window:
             return self._window._of_labels(attribute)
         if (key := ("facts", attribute)) not in self.memo:
             sums = self._plain((), attribute, ())
-            self.memo[key] = of_labels(sums, self.members(attribute), self.labeller, self._copies)
+            self.memo[key] = of_labels(sums, self.members(attribute), self.labeller)
         return cast(Facts, self.memo[key])
 
     def _has_catalog_sums(self, attribute: str) -> bool:
@@ -147,6 +158,11 @@ class View:
             own, other = (self._plain((), attribute, (), k).total(COUNTED) for k in (None, key))
             self.memo[key] = other >= 0.9 * own
         return bool(self.memo[key])
+
+    def _single_items(self, attribute: str) -> bool:
+        """Whether no list has two labelled items, so that each is a single impression."""
+        sums = self._plain((), attribute, ())
+        return not sums.total(PAIRED) and sums.total(CANDIDATES) <= sums.total(LISTS) * 1.001
 
     def _one_pool(self, slice_: Context, attribute: str) -> bool | None:
         """Whether all lists look like draws from one pool, or from one for each slice that has
@@ -161,7 +177,7 @@ class View:
             by = min(slicings, key=len) if fields else ()
             groups = self._plain((), attribute, ()).groups
             strata = [self._plain(s, attribute, groups) for s in self.slices if fields_of(s) == by]
-            self.memo[key] = from_one_pool(strata, self._copies) if strata else None
+            self.memo[key] = from_one_pool(strata, self._copies(())) if strata else None
         return cast(bool | None, self.memo[key])
 
     def readings(

@@ -8,8 +8,9 @@ from math import sqrt
 import numpy as np
 
 from monitor.core.arrays import Bools, Floats
+from monitor.core.batch import Context
 from monitor.core.lists import Lists, quotient
-from monitor.windows.sketches import COPIES, read_sketch
+from monitor.windows.sketches import COPIES, read_copies
 from monitor.windows.sum_table import BUCKETS
 from monitor.windows.sums import Sum
 from monitor.windows.tally import Tally
@@ -79,22 +80,22 @@ def _kinds(lists: Floats, signs: Floats) -> Floats:
     return np.asarray(lists**2 / np.maximum(np.mean(signs**2, axis=0), 1))
 
 
-def copies(tally: Tally, lists: float) -> float:
+def copies(tally: Tally, slice_: Context, lists: float) -> float:
     """How many times a list is logged for each time that it is drawn, going by lists with no user.
 
     Copies make the cells' counts vary that many times more than chance. Lists that are merely
     common do too, but fall alike in even and odd time slots, where reloads come close together.
     """
-    table = tally.tables.get(((), COPIES))
+    table = tally.tables.get((slice_, COPIES))
     if table is None or not lists:
         return 1.0
-    counts, signed = read_sketch(table)
-    anonymous, weights = counts[0].sum(), np.minimum(counts[0], _MOST_COPIES)
+    counts, signed = read_copies(table)
+    anonymous, weights = counts.sum(), np.minimum(counts, _MOST_COPIES)
     cells = weights.sum() ** 2 / max(1.0, weights @ weights)
     if cells < _ENOUGH_CELLS:
         return 1.0
     # A burst of a few lists says nothing of the others.
-    held = np.minimum(counts[0], 1.5 * np.quantile(counts[0, weights > 0], 0.95))
+    held = np.minimum(counts, 1.5 * np.quantile(counts[weights > 0], 0.95))
     found, chance = float(held.var() / held.mean()), 1 + 4 * sqrt(2 / cells)
     lean = signed.sum(axis=1, keepdims=True) / anonymous  # toward even slots or odd ones
     if (telling := lean[:, 0] ** 2 < 0.75).any():

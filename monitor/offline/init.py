@@ -112,29 +112,22 @@ def choose(
         window = _choose_window(log, survey, attributes)
         left_out |= _unaffordable(attributes, window)
         names = [each for each in attributes if each not in left_out]
-        references = _references(copied, settings, catalog, names, window.k, progress)
+        slices = _choose_slices(context, window)
+        chosen = {"attributes": dict.fromkeys(names, AttributeSettings()), "slices": slices}
+        chosen_settings = settings.model_copy(update=chosen | {"k": window.k, "measures": {}})
+        references = _references(copied, chosen_settings, progress) if names else {}
     left_out |= {n: _OF_THE_LIST for n, each in references.items() if each.never_varies}
     attributes = {n: each for n, each in attributes.items() if n not in left_out}
-    slices = _choose_slices(context, window)
     return Choice(
         settings, name, log, survey, listed, window, attributes, left_out, slices, references
     )
 
 
 def _references(
-    selection: Selection,
-    settings: Settings,
-    catalog: Catalog | None,
-    names: list[str],
-    k: int,
-    progress: Progress,
+    selection: Selection, settings: Settings, progress: Progress
 ) -> dict[str, LogReference]:
     """Measure the log with no reference declared, to see which one it can support."""
-    if not names:
-        return {}
-    attributes = dict.fromkeys(names, AttributeSettings())
-    settings = settings.model_copy(update={"attributes": attributes, "k": k, "measures": {}})
-    engine = Engine(settings.for_measuring(), catalog)
+    engine, names = Engine(settings.for_measuring(), read_catalog(settings)), settings.attributes
     with read_logs(selection, settings, progress) as log:
         total = LogTotal(engine, tracked_batches(log, "Measuring", progress), by_item=False)
         return {

@@ -1,7 +1,7 @@
 """Sums by the hash of an item or of a list, in a fixed number of cells.
 
 A sketch has the shape of a `SumTable`, so it adds, subtracts and is stored as any table is. A cell
-is a name and a bucket. Its two integers are a count and a signed sum.
+is a name and a bucket. It has two integers for each group.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ _NAMES = tuple(f"cells {row}" for row in range(20))
 CELLS = len(_NAMES) * BUCKETS
 _UNIT = 2.0**20
 _SLOTS = (MINUTE, 4 * MINUTE, 16 * MINUTE)
+_HALVES = ("count and first", "second and third")  # the groups that hold their sums
 
 COPIES = f"{INTERNAL}copies"
 
@@ -25,8 +26,8 @@ def members_of(attribute: str) -> str:
     return f"{INTERNAL}members of {attribute}"
 
 
-def read_sketch(table: SumTable) -> tuple[Floats, Floats]:
-    """Its counts and its signed sums, each as [group, cell]."""
+def read_members(table: SumTable) -> tuple[Floats, Floats]:
+    """An `ItemSketch`'s counts and signed sums, each as [group, cell]."""
     cells = table.values.transpose(3, 1, 0, 2).reshape(2, len(table.groups), CELLS)
     return cells[0].astype(np.float64), cells[1] / _UNIT
 
@@ -51,20 +52,23 @@ class ItemSketch:
 def copies_sketch(lists: Lists, chosen: Ints) -> SumTable | None:
     """By content, of the lists with no user: their number, and that in even less odd time slots.
 
-    Its groups are the lengths of a slot. None if all the lists have a user.
+    None if all the lists have a user.
     """
     batch = lists.batch
-    anonymous = (batch.visitor != batch.user) & batch.whole
-    if not len(chosen := chosen[anonymous[chosen]]):
+    anonymous = (batch.visitor[chosen] != batch.user[chosen]) & batch.whole[chosen]
+    if not len(chosen := chosen[anonymous & (lists.top_size[chosen] > 0)]):
         return None
     cell = (lists.content[chosen] % np.uint64(CELLS)).astype(np.int64)
-    values = np.zeros((len(_SLOTS), 2, CELLS), np.int64)
-    for at, slot in enumerate(_SLOTS):
-        sign = 1 - 2 * (batch.time[chosen] // slot % 2)
-        values[at] = np.bincount(cell, None, CELLS), np.bincount(cell, sign * _UNIT, CELLS)
-    shaped = values.reshape(len(_SLOTS), 2, len(_NAMES), BUCKETS).transpose(2, 0, 3, 1)
-    groups = tuple(f"{slot // MINUTE:02}m" for slot in _SLOTS)
-    return SumTable(_NAMES, groups, np.ascontiguousarray(shaped))
+    signs = (1 - 2 * (batch.time[chosen] // slot % 2) for slot in _SLOTS)
+    values = np.array([np.bincount(cell, each, CELLS) for each in (None, *signs)], np.int64)
+    shaped = values.reshape(2, 2, len(_NAMES), BUCKETS).transpose(2, 0, 3, 1)
+    return SumTable(_NAMES, _HALVES, np.ascontiguousarray(shaped))
+
+
+def read_copies(table: SumTable) -> tuple[Floats, Floats]:
+    """The counts by cell, and the signed counts as [length of slot, cell]."""
+    values = table.arranged(_NAMES, _HALVES).values.transpose(1, 3, 0, 2).reshape(-1, CELLS)
+    return values[0].astype(np.float64), values[1:].astype(np.float64)
 
 
 @inlined

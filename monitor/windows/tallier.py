@@ -126,8 +126,8 @@ class Tallier:
                         tally.by_item[slice_, key] = totals
                 if not slice_:
                     tally.tables |= {((), n): each.table(chosen) for n, each in sketches.items()}
-                    if copies := copies_sketch(lists, chosen[lists.top_size[chosen] > 0]):
-                        tally.tables[(), COPIES] = copies
+                if copies := copies_sketch(lists, chosen):
+                    tally.tables[slice_, COPIES] = copies
         return tallies
 
     def _terms(

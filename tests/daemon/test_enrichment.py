@@ -196,7 +196,7 @@ def test_a_worker_waits_for_the_registry_and_its_reranker_follows_the_labels(bro
             journal={"topic": broker.topic_name(), "commit_every": "200ms"},
             input={"registry": {"url": registry.url}, "paths": paths},
             catalog={"topic": items},
-            attributes=["g"],
+            attributes={"g": {"reference": "catalog"}},
             window={"lateness": "0s"},
             rules=[rule],
             rerank={"mode": "enforce", "deadline": "10s"},

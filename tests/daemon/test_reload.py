@@ -23,7 +23,7 @@ def test_rules_and_the_catalogue_reload_and_a_bad_reload_keeps_the_old(broker, t
     }
     (tmp_path / "items.csv").write_text("id,g\n0,a\n1,b\n")
     config = write_settings(tmp_path, rules=[PARITY], **settings)
-    unfair = event("--", [1, 1])
+    unfair = event("--", [1, 1], total=2)
 
     def feed(minute, partition):
         events = [unfair | {"id": n, "time": T0 + 60 * minute} for n in range(300)]

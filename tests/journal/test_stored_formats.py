@@ -31,6 +31,7 @@ from monitor.journal.messages import (
 from monitor.journal.sqlite import FILE, SqliteJournal
 from monitor.journal.trail import read_rejects, read_trail
 from monitor.kafka.memory import MemorySource
+from monitor.metrics.sums import LISTS, Sums
 from monitor.serving.http import Command
 from tests.daemon.parts import JournalTopic, KeptPages
 from tests.making import T0, batch_of, encoded, event
@@ -53,7 +54,7 @@ def minute(number, biased):
     for n in range(200):
         labels = "bbaa" if biased else ("abab", "baba")[n % 2]
         fields = {"id": n, "time": T0 + 60 * number, "context": {"s": "xy"[n % 3 == 0]}}
-        events.append(event(labels, [4, 3, 2, 1], [n % 7, 7, 8, 9], **fields))
+        events.append(event(labels, [4, 3, 2, 1], [n % 7, 7, 8, 9], total=4, **fields))
     for position, item in zip((2, 1, 3, 4), events[0]["items"], strict=True):
         item["original_position"] = position
     return events
@@ -120,6 +121,10 @@ def test_it_opens_and_goes_on(fixture, tmp_path):
     assert (got["rules"]["parity"][2], got["mode"], got["baseline"][0]) == (True, "enforce", 0.5)
     assert [each["kind"] for each in read_trail(tmp_path)].count("alert") == 2
     assert len(list(read_rejects(tmp_path))) == 10
+    with closing(Rig(tmp_path)) as rig:  # format 1 had no horizons, which fill from the upgrade on
+        for panes in rig.daemon.engine.horizons.copy_panes().values():
+            (pane,) = panes.values()
+            assert Sums(pane.served).count(LISTS) == (200 if fixture.name == "format-1" else 1800)
 
     messages = msgspec.msgpack.decode((fixture / "topic.msgpack").read_bytes())
     merger = JournalTopic(Settings(journal={"topic": "j"})).write(*messages)

@@ -108,7 +108,7 @@ def test_a_single_list_has_no_dates_or_rules(tmp_path):
 def test_missing_data_is_never_called_fair(tmp_path):
     monitor.replay([event("ab")], report=tmp_path / "out.html")
     text = text_of(tmp_path / "out.html")
-    assert "The log can't tell" in text
+    assert "tell whether attention by g is even" in text
     assert "Some rules could seldom judge" in text
     assert "no large gap" not in text
     assert "No rule raised" not in text

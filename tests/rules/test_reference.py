@@ -130,6 +130,13 @@ def test_a_slice_is_due_its_own_rows_of_the_catalogue(reference, bias, state):
     assert due[None] == pytest.approx(sum(WOMEN.values()) / 3 if reference else 0.76, abs=0.02)
 
 
+def test_events_of_one_item_are_single_impressions():
+    ids, labels, _, _ = workers()
+    run = Run(catalog=Catalog(ids, labels), rules=[PARITY])
+    status = run.feed(6, lambda rng: event("-", ids=[rng.choice(ids[200:])])).status()
+    assert [(each.group, each.basis) for each in status.findings] == [("a", None)]
+
+
 def test_readings_follow_a_group_from_the_catalogue_to_the_top(tmp_path):
     (tmp_path / "items.csv").write_text(
         "id,g,Job\n1,a,Nurse\n2,b,nurse\n3,b,nurse\n4,b,nurse\n5,a,x\n"

@@ -9,7 +9,7 @@ from monitor.core.arrays import Floats
 from monitor.labels.make_up import MakeUp
 from monitor.metrics.pools import POOL_COUNTS, POOL_LISTS
 from monitor.metrics.sums import CANDIDATES, EXPOSURE, Sums
-from monitor.windows.sketches import CELLS, members_of, read_sketch
+from monitor.windows.sketches import CELLS, members_of, read_members
 from monitor.windows.tally import Tally
 
 FEW_MEMBERS = 5
@@ -30,7 +30,7 @@ class Members:
         table = tally.tables.get(((), members_of(sums.attribute or "")))
         if table is None or not (attention := sums.as_counted.total(EXPOSURE)):
             return None
-        appearances, signed = read_sketch(table)
+        appearances, signed = read_members(table)
         # From the share of the cells that are empty (Whang, Vander-Zanden and Taylor 1990).
         empty = np.maximum(CELLS - np.count_nonzero(appearances, axis=1), 0.5)
         counts = dict(zip(table.groups, (CELLS * np.log(CELLS / empty)).tolist(), strict=True))
