@@ -56,10 +56,14 @@ def _print(result: "Comparison") -> None:
             a, b = ("undefined" if value is None else f"{value:.3f}" for value in (d.a, d.b))
             gap = "" if d.low is None else f"{d.difference:+z.3f} ({d.low:+z.3f} to {d.high:+z.3f})"
             if d.low is None and None not in (d.a, d.b):
-                gap = "too few visitors to tell"
+                gap = "unlike references" if d.unlike else "too few visitors to tell"
             rows.add_row(plain(d.metric), plain(d.group or ""), a, b, gap, "*" * d.clear)
         out.print(rows)
     out.print("\n* more than chance explains. Of 20 rows with no real difference, 1 may be marked.")
+    if any(each.unlike for each in shown):
+        out.print(
+            "The sides' due shares differ in kind. Log pools in both, or declare a reference."
+        )
     if sampled := dict.fromkeys(each.metric for each in shown if each.sampled):
         out.print(
             "These depend on the amount of traffic, so B - A is taken after sampling the larger "

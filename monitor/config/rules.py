@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from monitor.config.section import Duration, Normalised, Section
+from monitor.config.section import Duration, Names, Normalised, Section
 from monitor.config.statement import Statement, parse_statement
 from monitor.core.times import HOUR, MINUTE
 
@@ -42,6 +42,9 @@ class RuleSettings(Section):
     hysteresis: Annotated[float, Field(ge=0)] | None = None
     baseline: Duration = 6 * HOUR
     baseline_log: Path | None = None
+    demand: Names | None = (
+        None  # the sliced fields that describe demand; by default, by their names
+    )
     rerank: RerankerSettings | None = None
 
     @field_validator("rerank", mode="before")
@@ -77,6 +80,8 @@ class RuleSettings(Section):
             raise ValueError("give the rule either limits (`below`, `above`) or a `change`")
         if self.change is None and self.model_fields_set & {"baseline", "baseline_log"}:
             raise ValueError("only a rule with a `change` has a baseline; remove it")
+        if self.change is None and self.demand is not None:
+            raise ValueError("only a rule with a `change` allows for `demand`; remove it")
         if self.below is not None and self.above is not None and self.below >= self.above:
             raise ValueError("the rule would always fire; `below` must be less than `above`")
         return self

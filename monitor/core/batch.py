@@ -78,6 +78,11 @@ class Batch:
             np.diff(self.offsets) > 0, np.append(self.position, 1)[self.offsets[:-1]], 1
         )
 
+    @property
+    def skipped(self) -> Floats:
+        """The positions before each list, not counting sponsored items that were taken out."""
+        return self.list_extras.get("offset", self.first_position - 1.0)
+
     def unreadable(self, fields: Iterable[str]) -> Bools:
         """Whether each list had a bad value in any of these fields."""
         return (self.bad_fields & field_bits(fields)).astype(np.bool_)
@@ -125,7 +130,8 @@ class Batch:
             return self, None
         batch, rows = self.with_items(~paid), np.flatnonzero(~paid)
         total = self.extra("total") - np.diff(self.offsets - batch.offsets)
-        return replace(batch, list_extras=batch.list_extras | {"total": total}), rows
+        extras = batch.list_extras | {"total": total, "offset": self.skipped}
+        return replace(batch, list_extras=extras), rows
 
     def with_items(self, kept: Bools) -> "Batch":
         """The same lists with only some items, which keep their positions."""

@@ -13,8 +13,6 @@ from monitor.core.batch import Batch
 from monitor.core.hashing import hash_runs, hash_texts
 from monitor.core.relevance import Transform, relevance
 
-_MOST_SPONSORED = 4  # slots above a first page
-
 
 @dataclass(frozen=True)
 class Weighting:
@@ -62,12 +60,12 @@ class Lists:
     def is_pool(self) -> Bools:
         """Whether each list holds all the items that matched, going by its `total`."""
         batch = self.batch
-        return np.asarray(batch.whole & (batch.extra("total") <= self.lengths))
+        return np.asarray(batch.whole & ~self.continues & (batch.extra("total") <= self.lengths))
 
     @cached_property
     def continues(self) -> Bools:
-        """Whether each list starts further down than sponsored slots alone would put it."""
-        return self.batch.first_position > _MOST_SPONSORED + 1
+        """Whether each list starts below the first position, as a later page does."""
+        return self.batch.skipped > 0
 
     @cached_property
     def is_later_page(self) -> Bools:
@@ -213,6 +211,11 @@ class Labelled:
     @cached_property
     def top_count(self) -> Floats:
         return self.by_group(self.lists.in_top)
+
+    def without_labels(self, items: Bools) -> "Labelled":
+        """The same lists, with these items unlabelled."""
+        mix = np.vstack([self.mix, np.zeros((1, len(self.groups)))])
+        return replace(self, codes=np.where(items, len(self.mix), self.codes), mix=mix)
 
     def by_group(self, values: Floats) -> Floats:
         """Sum a value of each item, by list and group."""

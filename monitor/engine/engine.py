@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from monitor.config.settings import Settings
 from monitor.core.batch import Batch
+from monitor.core.labels import normalise
 from monitor.core.reading import Reading
 from monitor.core.times import format_time
 from monitor.engine.horizons import HorizonKey, Horizons
@@ -86,6 +87,7 @@ class Engine:
         self.evaluators: dict[str, RuleEvaluator] = {}
         self._began = state.began
         self._defaulted: list[str] = []
+        self._only_slices: set[str] = set()
         for rule in rules:
             self._add_evaluator(rule, state.rules.get(rule.name))
         found = [] if settings.attributes else list(state.attributes)
@@ -120,10 +122,9 @@ class Engine:
     def advance(self, watermark: int, backlog: bool = False) -> Iterator[ClosedWindow]:
         """Close the panes that end by the watermark, and judge each window that results."""
         for pane, served, own in self._steps(watermark):
-            self.add_default_rules(served.pane.attributes)
-            events = [
-                e for each in self.evaluators.values() for e in each.advance(served, own, backlog)
-            ]
+            events: list[Event] = [*self._follow_attributes(served)]
+            for evaluator in self.evaluators.values():
+                events += evaluator.advance(served, own, backlog)
             if not backlog:
                 self.go_live()
             yield ClosedWindow(served.end, pane, events)
@@ -163,14 +164,25 @@ class Engine:
         self._add_evaluator(old.rule, None)
         attribute, current = old.rule.attribute, View(self.window.total.served, self.labeller)
         if attribute in self._defaulted and attribute not in current.attributes:
-            self._defaulted.remove(attribute)  # its default rules come back if it does
-            gone = {
-                each.name: self.evaluators.pop(each.name)
-                for each in default_rules(attribute, self.measures)
-            }
-            gone[rule] = old
-            return [e for n, each in gone.items() for e in end_rule(n, each.state, self.window.end)]
+            self.evaluators[rule] = old
+            return self._drop_default_rules(attribute)  # they come back if it does
         return end_rule(rule, old.state, self.window.end)
+
+    def _drop_default_rules(self, attribute: str) -> list[Alert | EngagementChange]:
+        self._defaulted.remove(attribute)
+        gone = [self.evaluators.pop(each.name) for each in default_rules(attribute, self.measures)]
+        return [e for each in gone for e in end_rule(each.rule.name, each.state, self.window.end)]
+
+    def _follow_attributes(self, step: Step) -> Iterator[Alert | EngagementChange]:
+        """Give default rules to the attributes found, unless they only name a slice."""
+        sliced = set(
+            map(normalise, () if self.settings.attributes else self.settings.sliced_fields)
+        )
+        for name in sliced.intersection(self._defaulted):
+            if step.window.sums((), name).facts.never_varies:
+                self._only_slices.add(name)
+                yield from self._drop_default_rules(name)
+        self.add_default_rules([n for n in step.pane.attributes if n not in self._only_slices])
 
     def engaged(self) -> Engaged:
         return {
@@ -197,9 +209,8 @@ class Engine:
             assert window.end is not None
             if self._began is None:
                 self._began = window.end - window.step
-            full = window.end - self._began >= window.size
             self.horizons.add(window.end, pane)
-            step = partial(Step, window.end, settings, full)
+            step = partial(Step, window.end, settings, self._began)
             views = self._views(window.total.served, pane.served)
             served = step(*views, self.horizons.served)
             if window.total.own:

@@ -127,6 +127,8 @@ def _batch(
         return np.nan_to_num(column(name)).astype(kind)
 
     position = position if rows is None else position[rows]
+    if "total" in columns:  # a list has items, so 0 is a counter that was never set
+        columns["total"] = np.where(columns["total"] > 0, columns["total"], np.nan)
     original = whole_numbers("original_position", np.int64)
     if "offset" in columns and (skipped := np.nan_to_num(columns["offset"]).astype(np.int64)).any():
         position, original = (_on_page(each, skipped, offsets) for each in (position, original))

@@ -76,7 +76,9 @@ class Labeller:
         if not self._in_catalog(attribute):
             return None
         values = dict(slice_)
-        fields = self.row_fields(values)
+        fields = tuple(
+            f for f in self.row_fields(values) if normalise(f) not in self._parts(attribute)
+        )
         own = self._by_slice(attribute, fields).get(tuple(normalise(values[f]) for f in fields))
         return own or self._by_slice(attribute, ()).get((), NO_ITEMS)
 
@@ -221,7 +223,7 @@ class Labeller:
         if declared:
             return replace(labelled, unlabelled=0.0)
         if labelled.pool is not None:
-            labelled = replace(labelled, given=row_shares(labelled.pool))
+            labelled = _due_its_pool(labelled, labelled.pool)
         if self.reference(name) and (alone := ~batch.whole & labelled.by_candidates).any():
             given, unlabelled = self._from_catalog(name, labelled, row_fields)
             return replace(
@@ -271,6 +273,16 @@ class Labeller:
         if rows is None or not self.catalog or name not in self._columns:
             return own
         return _pairwise(own, self.catalog.labels(name, rows), lambda a, b: a or b)
+
+
+def _due_its_pool(labelled: Labelled, pool: Floats) -> Labelled:
+    """As under any other reference, an item whose group the pool doesn't count is unlabelled."""
+    lists, mix = labelled.lists, labelled.mix
+    uncounted = (pool == 0) & pool.any(axis=1, keepdims=True)
+    if (labelled.candidates * uncounted).any():
+        outside = ~(mix[labelled.codes] * ~uncounted.repeat(lists.lengths, axis=0)).any(axis=1)
+        labelled = labelled.without_labels(outside)
+    return replace(labelled, given=row_shares(pool))
 
 
 def _times(batch: Batch) -> tuple[int, int]:

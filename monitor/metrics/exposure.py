@@ -7,7 +7,7 @@ from monitor.core.lists import quotient
 from monitor.metrics import targets
 from monitor.metrics.estimate import Ratio
 from monitor.metrics.measure import Measure
-from monitor.metrics.sums import EXPOSURE, LISTS, Sums
+from monitor.metrics.sums import CANDIDATES, EXPOSURE, LISTS, Sums, Undefined
 from monitor.windows.sums import GroupSum
 
 DUE_EXPOSURE = GroupSum("due_exposure", lambda labelled: labelled.due * labelled.known_attention)
@@ -32,6 +32,12 @@ def _share(sums: Sums) -> Ratio:
 
 def _ratio(sums: Sums) -> Ratio:
     sums.need_reference()
+    due = sums[DUE_EXPOSURE].any(axis=1)
+    if due.sum() < 2 and (below := ~due & sums[CANDIDATES].any(axis=1)).any():
+        raise Undefined(
+            f"{sums.groups[below.argmax()]} is listed only on later pages, so what it is due is "
+            "unknown; log each list's `pool`"
+        )
     return due_ratio(
         sums, sums[EXPOSURE], sums[DUE_EXPOSURE], sums.count(LISTS), sums.attention_unit
     )

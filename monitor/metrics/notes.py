@@ -7,7 +7,7 @@ from monitor.metrics.measure import Measure
 from monitor.metrics.sums import Sums
 
 ORDER_ONLY = "the lists may have been cut, so this judges only the order among the listed items"
-SETTLE_REFERENCE = "log each list's `pool` or `total`, or declare a `reference`"
+SETTLE_REFERENCE = "log each list's `pool`, or whole lists with `total`, or declare a `reference`"
 
 
 def notes_on(measure: Measure, sums: Sums) -> Iterator[str]:

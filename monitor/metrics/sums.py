@@ -157,7 +157,7 @@ class Sums:
         if not self.total(EXPOSURE):
             raise Undefined(
                 f"no shown item has a label for {self.attribute} that is in its reference; "
-                "add labels to the events or the catalogue"
+                "add labels to the events or the catalogue, spelt as any `pool` has them"
             )
         if self.facts.never_varies:
             raise Undefined(

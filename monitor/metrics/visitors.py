@@ -15,10 +15,10 @@ from monitor.windows.sum_table import BUCKETS
 from monitor.windows.sums import Sum
 from monitor.windows.tally import Tally
 
-_MOST_FLOODS = 4  # buckets
+_MOST_FLOODS = 7  # buckets
 _LEAST_FLOOD = 30  # lists beyond a bucket's usual number
 _FLOOD_ERRORS = 6  # standard deviations of that number
-_FEW_DIFFERENT = 20  # lists; an id that repeats fewer is one visitor
+_REPEATED = 10  # times a list, on average, for an id to be one visitor
 _ENOUGH_CELLS = 20  # of different lists, to tell reloads from lists that are merely common
 _MOST_COPIES = 50
 
@@ -36,7 +36,7 @@ SIGNS = tuple(Sum(f"content sign {bit}", partial(_sign, bit)) for bit in range(8
 class Floods:
     """The buckets that one id fills far beyond the others.
 
-    An id that repeats a few lists is one visitor, and its bucket is left out: the others are still
+    An id that repeats its lists is one visitor, and its bucket is left out: the others are still
     a random sample. An id with ever new lists stands for many people, and those count in full.
     """
 
@@ -61,8 +61,8 @@ def find_floods(lists: Floats, read_signs: Callable[[], Floats]) -> Floods | Non
     usual = float(ordered[BUCKETS // 2])
     if usual < 1 or ordered[-1] < usual + max(_LEAST_FLOOD, usual / 4):
         return None
-    # Leaving out the greatest fifth takes a quarter off a normal standard deviation.
-    error = max(sqrt(usual), float(ordered[:-_MOST_FLOODS].std()) / 0.75)
+    # Leaving out the greatest third takes over a third off a normal standard deviation.
+    error = max(sqrt(usual), float(ordered[:-_MOST_FLOODS].std()) / 0.63)
     flooded = lists > usual + max(_LEAST_FLOOD, usual / 4, _FLOOD_ERRORS * error)
     if not flooded.any():
         return None
@@ -70,7 +70,8 @@ def find_floods(lists: Floats, read_signs: Callable[[], Floats]) -> Floods | Non
     others = signs[:, ~flooded]
     kinds = _kinds(lists - usual, signs - others.mean(axis=1, keepdims=True))
     usual_kinds = _kinds(lists[~flooded].sum(), others.sum(axis=1))
-    repeating = flooded & (kinds < np.clip(usual_kinds / 2, 2, _FEW_DIFFERENT))
+    few = np.minimum((lists - usual) / _REPEATED, usual_kinds / 4)  # popular lists repeat for all
+    repeating = flooded & (kinds < np.maximum(few, 2))
     inflation = lists[~repeating].sum() / lists[~flooded].sum()
     return Floods(repeating, flooded & ~repeating, float(inflation), round(lists[repeating].sum()))
 

@@ -39,6 +39,7 @@ class Difference(Struct, frozen=True, kw_only=True):
     high: float | None = None
     clear: bool = False  # the 95% interval leaves out 0, and neither side is a low sample
     sampled: bool = False  # the difference is that of samples of equal size, so it isn't b less a
+    unlike: bool = False  # the sides' due shares come from unlike references, so there is none
 
 
 def differences(a: Side, b: Side, measures: Iterable[Measure]) -> Iterator[Difference]:
@@ -56,9 +57,16 @@ def differences(a: Side, b: Side, measures: Iterable[Measure]) -> Iterator[Diffe
                     a=first.value if first else None,
                     b=second.value if second else None,
                 )
-                if first and second:
+                if measure.by_reference and _unlike_references(a, b, attribute):
+                    row = replace(row, unlike=True)
+                elif first and second:
                     row = _compared(row, measure, (a, b), first, second)
                 yield row
+
+
+def _unlike_references(a: Side, b: Side, attribute: str | None) -> bool:
+    first, second = (side.view.sums(side.slice, attribute).facts.reference for side in (a, b))
+    return first != second
 
 
 def _estimates(measure: Measure, side: Side, attribute: str | None, groups: set[str]) -> Estimates:

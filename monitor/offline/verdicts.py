@@ -48,7 +48,7 @@ def why_undecided(verdicts: Mapping[str, LogVerdict], rules: Sequence[RuleStatus
     for rule in rules:
         verdict, excused = verdicts[rule.name], rule.change and rule.state != "pending"
         if verdict.state == "cant_measure" and not excused:
-            return f"rule {rule.name!r} can't acquit this log: {verdict.reason}"
+            return f"rule {rule.name!r} {verdict.text}"
     if not any(verdict.state == "ok" for verdict in verdicts.values()):
         return "no rule could judge this log"
     return None

@@ -224,8 +224,7 @@ def _without(labelled: Labelled, small: Bools) -> Labelled:
     mix, lists = labelled.mix, labelled.lists
     own = (mix[labelled.codes] * small.repeat(lists.lengths, axis=0)).sum(axis=1) > 0.5
     given = row_shares(labelled.due * ~small) * ~labelled.by_candidates[:, None]
-    codes = np.where(own, len(mix), labelled.codes)
-    return replace(labelled, codes=codes, mix=np.vstack([mix, 0 * mix[:1]]), given=given)
+    return replace(labelled.without_labels(own), given=given)
 
 
 def _received(groups: Groups, order: Ints | None) -> Floats:

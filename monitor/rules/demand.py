@@ -6,7 +6,7 @@ Demand shows in the pools that lists are drawn from, or else in the mix of queri
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import exp
 
 import numpy as np
@@ -30,13 +30,14 @@ from monitor.windows.sums import KeyedSum
 
 POOLS, QUERIES = "pools", "queries"
 _MOST_QUERIES, _MOST_IN_A_SLICE = 4000, 400
+_AND = " and "
 _MOST_SLICES = 1000
 _RECENT_VISITS = 400
 _BUCKET_BITS = np.uint64(31)
 # Traffic that moves between the values of such a field moves to another ranker, which isn't demand.
 _OF_THE_RANKER = re.compile(
-    r"(^|[^a-z])(arm|ab|model|ranker|algo(rithm)?|policy|variant|version|release|build|exp"
-    r"|experiment|treatment|test|bucket|canary|rollout|cohort|strategy)s?([^a-z]|$)"
+    r"(^|[^a-z])(arm|ab|model|(re)?ranker|engine|backend|algo(rithm)?|policy|strategy|variant"
+    r"|version|release|build|exp(eriment)?|treatment|test|canary|rollout)s?([^a-z]|$)|^bucket$"
 )
 
 
@@ -213,6 +214,8 @@ def _slices(rule: Rule, cell: Cell, pane: View) -> Iterator[tuple[str, Rows]]:
     attribute, scope, group = cell
     assert rule.measure.ratio
     for name, slices in _dividing(pane, scope).items():
+        if not all(map(partial(_is_demand, rule), name.split(_AND))):
+            continue
         keys, xs, ys = [], [], []
         for slice_ in slices:
             with suppress(Undefined):
@@ -235,12 +238,13 @@ def _dividing(pane: View, scope: Context) -> dict[str, list[Context]]:
         found: dict[str, list[Context]] = {}
         for slice_ in pane.slices if len(scope) < max(map(len, pane.slices)) else ():
             further = [field for field in fields_of(slice_) if field not in dict(scope)]
-            if set(scope) < set(slice_) and not any(map(_of_the_ranker, further)):
-                found.setdefault(" and ".join(further), []).append(slice_)
+            if set(scope) < set(slice_):
+                found.setdefault(_AND.join(further), []).append(slice_)
         pane.memo[key] = found
     return dict(pane.memo[key])
 
 
-@lru_cache(maxsize=256)
-def _of_the_ranker(field: str) -> bool:
-    return bool(_OF_THE_RANKER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field).lower()))
+def _is_demand(rule: Rule, field: str) -> bool:
+    if rule.settings.demand is not None:
+        return field in rule.settings.demand
+    return not _OF_THE_RANKER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field).lower())

@@ -130,5 +130,5 @@ def _moved(
 def _unlabelled(sums: Sums) -> str:
     got, due = unlabelled_ratio(sums)
     if got < due:
-        return f"unlabelled candidates are buried: they get {got / due:.0%} of their due attention"
+        return f"unlabelled candidates are buried: they get {got / due:z.0%} of their due attention"
     return "unlabelled candidates get more than their due attention"

@@ -8,7 +8,7 @@ from typing import Any
 
 from monitor.core.reading import slice_text
 from monitor.core.times import format_duration, format_time
-from monitor.metrics.estimate import Estimate, Estimates, least_over_greatest
+from monitor.metrics.estimate import ENOUGH_LISTS, Estimate, Estimates, least_over_greatest
 from monitor.rules.alerts import Finding
 from monitor.rules.cases import Case
 from monitor.rules.doubts import Doubt, Limits, doubts
@@ -64,7 +64,8 @@ class Evidence:
         if self.convicting:
             return None
         if common is not None and common.few_lists:
-            return FEW_LISTS
+            many = common.n >= 10 * ENOUGH_LISTS
+            return FEW_LISTS + "; if one id stands for many people, leave it out" * many
         if common is None or common.rare:
             return "a group is too rare in this window; a longer window would help"
         if (
@@ -126,8 +127,10 @@ class Evidence:
         if self.doubt:
             return f"can't tell{where}: {self.doubt.reason}"
         unsure = (case for case in self.cases if not self._within(case, self.ok_alpha))
-        case = next(unsure, self.leading)
-        low, high = (_without_rare(case.estimate, None) or case.estimate).bounds(self.ok_alpha)
+        case, alpha = next(unsure, self.leading), self.ok_alpha
+        if self.leans_past or self.inside:  # the wider interval is then the one that isn't clear
+            alpha = min(alpha, self.firing_alpha)
+        low, high = (_without_rare(case.estimate, None) or case.estimate).bounds(alpha)
         subject = f"for {group} it" if group else f"by {attribute} it" if attribute else "it"
         remedy = "more traffic may settle it"
         if case.sums.facts.stretch is not None:

@@ -11,7 +11,7 @@ from monitor.metrics.labels.luck import luck
 from monitor.metrics.sums import Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Contribution, Explanation, Finding
-from monitor.rules.move import split_move
+from monitor.rules.move import Move, split_move
 from monitor.rules.profile import Grid, Part, Profile, parts, take_profile, value_of
 from monitor.rules.rule import Rule
 from monitor.rules.sentences import Details, narrate
@@ -35,10 +35,14 @@ def explain(rule: Rule, findings: list[Finding], view: View, earlier: Profile) -
             fields.setdefault(" and ".join(fields_of(slice_)), []).append(slice_)
     groups, are_due = _groups(rule, lead, view, now.get(scope, {}), then.get(scope, {}))
     move = split_move(rule, lead, group, fields, now, then)
+    if lead.allowance and lead.baseline is not None:  # the slices' plain sums are mostly demand
+        move, fields = Move(lead.baseline, lead.value - lead.baseline, lead.allowance, ""), {}
     centre = measure.fair_at if measure.fair_at is not None else lead.limit or 0.0
     relative = measure.parity and not are_due
     gaps = [FieldGaps.of(now, then, group, slices, centre, relative) for slices in fields.values()]
-    pattern = _pattern(rule, findings, group, fields.values(), now, then)
+    pattern = (
+        None if lead.allowance else _pattern(rule, findings, group, fields.values(), now, then)
+    )
     # Pooling isn't the cause where the ranker made most of the move. And a measure that depends on
     # the amount of traffic looks better in slices only because they are thinner.
     rankers = move is not None and abs(move.behaviour or 0) > abs(move.mix or 0)

@@ -40,14 +40,19 @@ class Step:
 
     end: int
     settings: WindowSettings
-    full: bool  # whether the stream began a whole window ago
+    began: int  # the start of the stream's first pane
     window: View
     pane: View  # the pane that has just entered
     horizons: Sequence[Period] = ()  # the shortest first
 
     @property
+    def full(self) -> bool:
+        """Whether the stream began a whole window ago."""
+        return self.end - self.began >= self.settings.size
+
+    @property
     def period(self) -> Period:
-        return Period(self.window, self.end - self.settings.size, self.end)
+        return Period(self.window, max(self.began, self.end - self.settings.size), self.end)
 
 
 class Verdict(Struct):

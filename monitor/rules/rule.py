@@ -90,6 +90,8 @@ def configured_rules(labeller: Labeller) -> list[Rule]:
         _check_limits(key, settings, measure)
         attribute = _attribute(key, settings, measure, labeller)
         slice_ = _slice(key, settings, labeller.settings)
+        for field in set(settings.demand or ()).difference(labeller.settings.sliced_fields):
+            raise InputError(f"{key}.demand: {field!r} isn't sliced. Add it to `slices`.")
         rerank = None
         if settings.rerank:
             rerank = pair(key, settings, measure, attribute, slice_, labeller)

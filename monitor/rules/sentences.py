@@ -37,10 +37,6 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Deta
     sentences = [_headline(rule, lead)]
     if lead.basis:
         sentences.append(_BASES[lead.basis])
-    if lead.allowance:
-        sentences.append(
-            f"That is net of demand and the usual pattern, which now add {lead.allowance:+.3f}."
-        )
     if details.groups and rule.measure.per != "group":
         sentences += _who(rule, lead, details)
     if why.chance and why.items and why.chance >= NOTABLE:
@@ -52,7 +48,11 @@ def narrate(rule: Rule, findings: list[Finding], why: Explanation, details: Deta
         )
     elif len(why.slices) > 1 and not why.pattern and (why.before is None or why.mix is not None):
         sentences.append("No slice stands out.")
-    if why.behaviour is not None and why.mix is not None:
+    if lead.allowance:
+        sentences.append(
+            f"That is net of demand and the usual pattern, which now add {lead.allowance:+.3f}."
+        )
+    elif why.behaviour is not None and why.mix is not None:
         traffic = f"the mix of traffic by {field}" if field else "the mix of traffic"
         behaviour, mix = (f"{round(part, 3) + 0:+.3f}" for part in (why.behaviour, why.mix))
         move, before = "the move", why.before or 0.0

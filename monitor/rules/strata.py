@@ -1,5 +1,6 @@
 """A ratio's usual level in each query or slice, which tells what a new mix of them would give."""
 
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ _ROW = np.dtype([("key", "<u8"), ("x", "<f4"), ("y", "<f4"), ("visits", "<f4")])
 _KNOWN_IN_BASELINE = 3  # visits
 _KNOWN = 12  # visits, for a stratum that comes later
 _ENOUGH = 50  # visits, after which its level stays
+_STANDS_FOR_ALL = 0.2  # of the traffic; with less, their move is too noisy
+_RECENT_ROWS = 1000
 _LEAST_KNOWN = 0.1  # of a pane, for the known strata to tell how the ranker has moved
 
 
@@ -31,6 +34,7 @@ class Strata(Struct):
     x: float = 0.0  # the baseline's sums
     y: float = 0.0
     rest: float = 0.0
+    known: float = 0.0  # the share of y that has lately been in strata with a level
 
     def learn(self, rows: Rows, most: int) -> None:
         """Add a pane to the baseline, keeping about `most` strata."""
@@ -46,13 +50,14 @@ class Strata(Struct):
         x, y, mean = table["x"].astype(float), table["y"].astype(float), self.x / self.y
         others = self.y - y.sum()
         self.rest = float((self.x - x.sum()) / others) if others > 0.01 * self.y else mean
-        self.table = table.tobytes()
+        self.table, self.known = table.tobytes(), float(y.sum() / self.y)
         return float(np.sqrt(y @ (x / y - mean) ** 2 / self.y))
 
     def expected(self, rows: Rows, most: int) -> Floats:
         """By bucket, what this mix adds to x beyond the baseline's.
 
-        With `most` above 0, new strata are learned too, net of how the known ones have moved.
+        With `most` above 0, strata come and go, as queries do. The known ones then stand for all,
+        if they are common enough, and new ones are learned net of how those have moved.
         """
         table, mean = np.frombuffer(self.table, _ROW), self.x / self.y
         level, visits = np.full(len(rows.key), self.rest), np.zeros(len(rows.key))
@@ -67,7 +72,12 @@ class Strata(Struct):
             moved = weight @ (rows.x - level * rows.y) / (weight @ rows.y)
             net = rows._replace(x=rows.x - moved * rows.y)
             self._add(Rows(*(column[young] for column in net)), most)  # type: ignore[arg-type]
-        return np.bincount(rows.bucket, (level - mean) * rows.y, BUCKETS).astype(np.float64)
+        added, known = (level - mean) * rows.y, visits >= _KNOWN
+        if most and self.known >= _STANDS_FOR_ALL:
+            added = rows.x - mean * rows.y - known * (rows.x - level * rows.y) / self.known
+        fresh = 1 - exp(-len(known) / _RECENT_ROWS)
+        self.known += fresh * (float(rows.y @ known / rows.y.sum()) - self.known)
+        return np.bincount(rows.bucket, added, BUCKETS).astype(np.float64)
 
     def _add(self, rows: Rows, most: int) -> None:
         old = np.frombuffer(self.table, _ROW)

@@ -16,8 +16,7 @@ def traffic(seed, heavy, part, user, count=2000):
     ]
 
 
-@pytest.mark.parametrize("part", [0.05, 0.4])
-@pytest.mark.parametrize("kinds", [1, 3])
+@pytest.mark.parametrize(("part", "kinds"), [(0.05, 1), (0.05, 3), (0.4, 1), (0.4, 30)])
 def test_a_bot_neither_moves_a_reading_nor_widens_it(part, kinds):
     def bot(rng):
         return event("a" * 10, ids=[f"x{rng.randrange(kinds)}", *range(9)])
@@ -57,8 +56,8 @@ def test_reloads_with_no_user_widen_the_interval_as_they_should():
     def width(readings):
         return sum(each.high - each.low for each in readings) / len(readings)
 
-    once, often = ([reloaded(seed, n) for seed in range(count)] for n, count in ((1, 10), (8, 60)))
-    assert sum(each.low < 0.5 < each.high for each in often) >= 53
+    once, often = ([reloaded(seed, n) for seed in range(count)] for n, count in ((1, 10), (8, 300)))
+    assert sum(each.low < 0.5 < each.high for each in often) >= 0.9 * 300
     assert width(often) / width(once) == pytest.approx(8**0.5, rel=0.2)
 
 

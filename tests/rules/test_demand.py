@@ -38,6 +38,30 @@ def test_a_surge_is_recorded_and_a_regression_within_it_pages(logs):
     run.feed(15, searches(logs, nursing=2.5, bias=0.7), rate=100)
     (alert,) = run.alerts
     assert (alert.findings[0].group, alert.findings[0].direction) == ("a", "down")
+    why = run.feed(10, searches(logs, nursing=2.5, bias=0.7), rate=100).status().explanation
+    assert why.behaviour < 0 < why.mix
+    assert "net of demand" in why.text
+
+
+def test_a_surge_in_a_long_tail_of_queries_is_demand():
+    def traffic(**given):
+        def make(rng):
+            made = searches("queries", **given)(rng)
+            return made | {"query": made["query"] if rng.random() < 0.4 else rng.getrandbits(40)}
+
+        return make
+
+    run = Run(rules=[SHIFT]).feed(35, traffic(), rate=100).feed(40, traffic(nursing=3), rate=100)
+    assert run.alerts == []
+    assert run.feed(20, traffic(nursing=3, bias=0.7), rate=100).alerts[0].findings[0].group == "a"
+
+
+@pytest.mark.parametrize(("field", "demand"), [("job", []), ("model", ["model"])])
+def test_a_rule_can_say_which_fields_are_demand(field, demand):
+    run = Run(rules=[SHIFT | {"demand": demand}], slices=[field]).feed(
+        35, searches(field), rate=100
+    )
+    assert bool(run.feed(20, searches(field, nursing=2.5), rate=100).alerts) != bool(demand)
 
 
 @pytest.mark.parametrize("logs", ["nothing", "model"])

@@ -140,7 +140,7 @@ def test_the_thompson_log_has_true_explanations():
     alerts = monitor.replay(folder / "thompson.csv.gz", settings).alerts
     assert alerts[0].findings[0].value == 0
     assert "with 0% of its due" in alerts[0].explanation.text
-    assert "over the 1d to 2019-11-24T08:00:00Z" in alerts[0].explanation.text
+    assert "over the 8h to 2019-11-24T08:00:00Z" in alerts[0].explanation.text
     assert "over the 1h to 2019-11-25T14:00:00Z" in alerts[1].explanation.text
     assert all(0 <= f.low <= f.value <= f.high <= 1 for a in alerts for f in a.findings)
 

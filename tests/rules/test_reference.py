@@ -191,3 +191,54 @@ def test_the_report_names_only_the_queries_that_hide_a_group(tmp_path):
     assert "“nurse” hides g=b" in text
     monitor.replay(events, report=tmp_path / "report.html", public=True)
     assert "nurse" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("left_out", ["x", "unknown"])
+@pytest.mark.parametrize(("buried", "state"), [(False, "ok"), (True, "cant_measure")])
+def test_a_group_that_the_pool_does_not_count_is_unlabelled(left_out, buried, state):
+    def traffic(rng):
+        labels = rng.sample([*"ab" * 8, *[left_out] * 4], 20)
+        labels.sort(key=lambda label: buried and label == left_out)
+        pool = {"a": 8, "b": 8} | ({left_out: 4} if left_out == "unknown" else {})
+        return event(labels, ids=rng.sample(range(10**6), 20), pool={"g": pool})
+
+    assert Run(rules=[PARITY]).feed(10, traffic, rate=100).status().state == state
+
+
+def test_a_reranker_leaves_such_a_group_and_sponsored_items_in_place():
+    config = {"rules": [PARITY | {"attribute": "g", "rerank": True}], "rerank": {"mode": "enforce"}}
+    reranker = monitor.Reranker(config | {"k": 5})
+    reranker.engage("parity")
+    listed = event("bxbbbaaa", [None, *[1] * 7], pool={"g": {"a": 9, "b": 9}})
+    listed["items"][0]["sponsored"] = True
+    order = [item["id"] for item in reranker.rerank(listed).event["items"]]
+    assert (order[:2], sorted(order), max(order[2:5]) > 4) == ([0, 1], list(range(8)), True)
+    assert reranker.rerank(listed | {"pool": None}).reason == "held_back"
+
+
+def test_a_rare_group_that_is_shut_out_is_not_small():
+    def traffic(rng):
+        return ranked(pool=10)(rng) | {"pool": {"g": {"a": 124, "b": 124, "x": 2}}}
+
+    assert Run(rules=[PARITY]).feed(10, traffic).status().findings[0].group == "x"
+
+
+@pytest.mark.parametrize("fields", [{"total": 0}, {"total": 10, "offset": 3}])
+def test_a_total_that_can_not_be_true_shows_nothing(fields):
+    assert Run(rules=[PARITY]).feed(8, ranked(listed=10, **fields)).status().state == "cant_measure"
+
+
+def test_a_column_that_only_names_a_slice_gets_no_rules():
+    ids, labels, jobs, people = workers()
+    columns = labels | {"job": Coded(jobs.codes, [((job, 1.0),) for job in jobs.values])}
+    run = Run(catalog=Catalog(ids, columns, {"job": jobs}), slices=["job"])
+    rules = run.feed(3, searches(people, (1, 1, 1), 0)).engine.snapshot().rules
+    assert [rule.name for rule in rules] == ["g_parity", "g_shift"]
+
+
+def test_logs_with_unlike_references_are_not_compared():
+    rng = random.Random(0)
+    events = [ranked(0.5, listed=10, gives="pool", id=n)(rng) for n in range(300)]
+    found = monitor.compare(events, [each | {"pool": None} for each in events]).differences
+    assert {each.metric for each in found if each.clear} == {"due_share"}
+    assert (found[0].metric, found[0].unlike) == ("exposure_parity", True)

@@ -16,7 +16,7 @@ def luck(view: View, attribute: str, parity: float) -> tuple[float, int] | None:
     members, sums = view.members(attribute), view.sums((), attribute)
     counted = [group not in sums.facts.small for group in sums.groups]
     due = sums[DUE_EXPOSURE].sum(axis=1)[counted]
-    if members is None or len(due := due[due > 0]) < 2:
+    if not (members and members.keep_their_labels) or len(due := due[due > 0]) < 2:
         return None
     due /= due.sum()
     normal = np.random.default_rng(0).standard_normal((_DEALS, len(due))) * np.sqrt(due)

@@ -31,10 +31,14 @@ class Members:
         if table is None or not (attention := sums.as_counted.total(EXPOSURE)):
             return None
         appearances, signed = read_members(table)
-        # From the share of the cells that are empty (Whang, Vander-Zanden and Taylor 1990).
-        empty = np.maximum(CELLS - np.count_nonzero(appearances, axis=1), 0.5)
-        counts = dict(zip(table.groups, (CELLS * np.log(CELLS / empty)).tolist(), strict=True))
+        counts = dict(zip(table.groups, _distinct(appearances).tolist(), strict=True))
         return cls(counts, appearances.sum(axis=0), signed.sum(axis=0), attention)
+
+    @property
+    def keep_their_labels(self) -> bool:
+        """False if ids come with several labels, as where an id is only an index."""
+        ids = float(_distinct(self.appearances))
+        return ids > 1.5 * CELLS or sum(self.counts.values()) < 1.3 * ids
 
     def concentration(self, by_candidates: bool) -> float:
         """The sum of the squares of the items' shares of attention, less their even shares if
@@ -47,16 +51,23 @@ class Members:
         return float(weights.var(ddof=1)) * CELLS / self.attention**2
 
 
+def _distinct(appearances: Floats) -> Floats:
+    """From the share of the cells that are empty (Whang, Vander-Zanden and Taylor 1990)."""
+    empty = np.maximum(CELLS - np.count_nonzero(appearances, axis=-1), 0.5)
+    return np.asarray(CELLS * np.log(CELLS / empty))
+
+
 def small_groups(sums: Sums, members: Members | None, catalog: MakeUp | None) -> frozenset[str]:
     """The groups with fewer than FEW_MEMBERS members and under SMALL_SHARE of them all."""
     listed, known = members.counts if members else {}, catalog.sizes if catalog else {}
     pooled = sums[POOL_COUNTS].sum(axis=1) / max(1.0, sums.total(POOL_LISTS))
     sizes = np.maximum(pooled, [max(listed.get(g, 0), known.get(g, 0)) for g in sums.groups])
-    small = (sizes < FEW_MEMBERS - 0.5) & (sizes < SMALL_SHARE * sizes.sum())
-    if members is None or not small.any():
-        return frozenset()
     if pooled.any():  # few of a group may be listed because the ranker cuts them
         in_pools = pooled / pooled.sum()
-        in_lists = sums[CANDIDATES].sum(axis=1) / max(1.0, sums.total(CANDIDATES))
-        small &= (in_pools < SMALL_SHARE) | (in_lists >= in_pools / 2)
+        cut = sums[CANDIDATES].sum(axis=1) < in_pools / 2 * sums.total(CANDIDATES)
+        unlisted = cut & [group not in known for group in sums.groups]
+        sizes = np.maximum(sizes, unlisted * in_pools * sizes.sum())
+    small = (sizes < FEW_MEMBERS - 0.5) & (sizes < SMALL_SHARE * sizes.sum())
+    if members is None:
+        return frozenset()
     return frozenset(group for group, is_small in zip(sums.groups, small, strict=True) if is_small)
