@@ -2,6 +2,7 @@
 
 A cumulative sum in each direction (Page 1954) picks the run of latest panes that is furthest past
 the limit. The alarm is raised when that run's level is too far from the baseline to be noise.
+Panes are tested net of the daily and weekly pattern.
 """
 
 from math import hypot, log, sqrt
@@ -9,8 +10,10 @@ from math import hypot, log, sqrt
 import msgspec
 
 from monitor.core.arrays import Floats
+from monitor.core.times import HOUR
 from monitor.drift.flood_filter import FloodFilter
 from monitor.drift.noise import Noise, NoiseEstimator
+from monitor.drift.pattern import Offsets, Pattern
 from monitor.drift.recent_level import RecentLevel
 from monitor.drift.run import Run, extended
 
@@ -37,7 +40,7 @@ _T_95 = 2.093  # Student's t for 20 buckets
 
 
 class Shift(msgspec.Struct):
-    """The level since the estimated start of a move, with a 95% interval."""
+    """The level since the estimated start of a move, net of the pattern, with a 95% interval."""
 
     baseline: float
     value: float
@@ -51,7 +54,7 @@ class _Threshold(msgspec.Struct, frozen=True):
 
     change: float
     baseline_error: float  # the baseline's standard error
-    allowance: float  # added to z squared: a Bonferroni correction for the number of tests
+    correction: float  # added to z squared: a Bonferroni correction for the number of tests
 
     def past(self, error: float) -> float:
         """To be surely past `change`."""
@@ -59,14 +62,14 @@ class _Threshold(msgspec.Struct, frozen=True):
 
     def lasting(self, error: float) -> float:
         """To be surely past the baseline's ordinary variation."""
-        run, baseline = _Z**2 + self.allowance, _BASELINE_Z**2 + self.allowance
+        run, baseline = _Z**2 + self.correction, _BASELINE_Z**2 + self.correction
         return _ORDINARY * self.change + sqrt(run * error**2 + baseline * self.baseline_error**2)
 
     def sudden(self, error: float, offset: float) -> float:
         """To be surely past the recent level, which lay `offset` from the baseline in the run's
         direction.
         """
-        return max(offset, -_REBOUND * self.change) + sqrt(_Z**2 + self.allowance) * error
+        return max(offset, -_REBOUND * self.change) + sqrt(_Z**2 + self.correction) * error
 
 
 class Detector(msgspec.Struct):
@@ -74,6 +77,7 @@ class Detector(msgspec.Struct):
 
     baseline: float | None = None
     shift: Shift | None = None  # set while the alarm stands
+    allowance: float = 0.0  # what the pattern added to the baseline in the latest pane
 
     learned: Run | None = None
     learned_panes: int = 0
@@ -91,6 +95,8 @@ class Detector(msgspec.Struct):
     direction: int = 0  # of the alarm
     back: Run | None = None  # the run that may clear it
 
+    pattern: Pattern = msgspec.field(default_factory=Pattern)
+
     def learn(self, start: int, end: int, x: Floats, y: Floats) -> None:
         """Add a pane to the baseline."""
         if not (pane := self.flood_filter.admit(start, end, x, y)):
@@ -104,6 +110,11 @@ class Detector(msgspec.Struct):
         self.baseline, self.learned_sampling = self.learned.level, None
         self.estimator.add(pane)
         self.noise, self.recent = self.estimator.noise.copy(), self.recent.plus(pane)
+        self.pattern.learn(pane)
+
+    def forget_pattern(self) -> None:
+        """Learn the pattern afresh, for a series that has changed its meaning."""
+        self.pattern, self.allowance = Pattern(), 0.0
 
     def ready(self, duration: int, change: float) -> bool:
         """Whether traffic has flowed for `duration`, and enough of it to judge `change` by."""
@@ -124,11 +135,17 @@ class Detector(msgspec.Struct):
         if self.learned_sampling is None:
             self.learned_sampling = self._sampling(self.learned)
         baseline_error = sqrt(self.learned_sampling + self.noise.wander(self.learned.cells))
-        allowance = 2 * log(max(1, tests - 1))  # two groups mirror each other, so count as one
-        threshold = _Threshold(change, baseline_error, allowance)
+        correction = 2 * log(max(1, tests - 1))  # two groups mirror each other, so count as one
+        threshold = _Threshold(change, baseline_error, correction)
         limit = max(threshold.past(0.0), threshold.lasting(0.0))  # the threshold for an endless run
 
-        for direction in (1, -1):
+        offsets = self._offsets(pane, self.learned, change)
+        self.allowance = offsets.expected
+        # Where the pattern is in doubt, each direction takes the offset that shows the least move.
+        net = {offset: pane.less(offset) for offset in set(offsets)}
+        toward = {1: net[offsets.high], -1: net[offsets.low]}
+
+        for direction, pane in toward.items():
             if direction == self.direction:
                 self.runs[direction] = self.runs[direction].then(pane)
             elif run := _cusum_step(
@@ -142,13 +159,24 @@ class Detector(msgspec.Struct):
                     self.shift = self._shift(baseline)
                     return
 
-        self.estimator.add(pane)
-        self.recent = self.recent.plus(pane)
+        if offsets.high - offsets.low <= _ORDINARY * change:  # more doubt would pass for noise
+            self.estimator.add(net[offsets.expected])
+            self.recent = self.recent.plus(net[offsets.expected])
         if self.direction:
-            self._try_to_clear(pane, baseline, limit)
+            doubt = self.direction * self.pattern.doubt * change
+            self._try_to_clear(toward[-self.direction].less(-doubt), baseline, limit)
         elif not self.runs:
             self.noise = self.estimator.noise.copy()
         self.shift = self._shift(baseline) if self.direction else None
+
+    def _offsets(self, pane: Run, learned: Run, change: float) -> Offsets:
+        """Record the pane, and give the offsets that the hours before it lead one to expect."""
+        self.pattern.start_from(learned)
+        self.pattern.record(pane)
+        if self.pattern.stale:
+            cells = learned.cells * HOUR / self.learned_time
+            self.pattern.refit(learned.level, change, self.noise, cells, bool(self.direction))
+        return self.pattern.offsets(pane, change)
 
     def _is_significant(self, direction: int, baseline: float, threshold: _Threshold) -> bool:
         """Whether the run is past `change`, and too far from the baseline or the recent level to be

@@ -23,6 +23,13 @@ class Run(msgspec.Struct, frozen=True):
         x, y = list(map(add, self.x, later.x)), list(map(add, self.y, later.y))
         return Run(self.start, later.end, x, y, self.cells + later.cells)
 
+    def less(self, offset: float) -> "Run":
+        """The same run, with its level lower by `offset`."""
+        if not offset:
+            return self
+        x = [x - offset * y for x, y in zip(self.x, self.y, strict=True)]
+        return Run(self.start, self.end, x, self.y, self.cells)
+
     @property
     def weight(self) -> float:
         return sum(self.y)
