@@ -8,6 +8,7 @@ from statistics import median
 
 from benchmarks.drift import lottery, peers, trials
 from benchmarks.drift.intervals import coverage
+from benchmarks.drift.seasons import Seasonal
 from benchmarks.drift.traffic import Traffic
 from benchmarks.drift.trials import DROP_2, DROP_5, DROP_8, SLOW_8
 from benchmarks.drift.watchers import BASELINE, detector, engine
@@ -26,6 +27,20 @@ TRAFFIC = {  # with the number of healthy runs, and of sudden drops of 8 points
     "Repeats 2 minutes apart": (Traffic(gap=2), 27, 41),
 }
 RUNS = 25  # for each of the other moves
+SEASONAL = {  # with the number of healthy runs, and the days in each
+    "Seasonal": (Seasonal(), 8, 90),
+    "20 lists a minute": (Seasonal(rate=20), 8, 90),
+    "2,000 lists a minute, no wander": (Seasonal(rate=2000, wander=0), 3, 23),
+    "Cycle of 2, weekend's edges take 12 h": (Seasonal(daily=0.02, edge=12), 10, 30),
+    "Two peaks a day, edges take 24 h": (Seasonal(shape="two peaks", edge=24), 10, 30),
+    "Plateau of 4 from trough to peak": (Seasonal(daily=0.02, shape="plateau"), 10, 30),
+    "Plateau of 8 from trough to peak": (Seasonal(shape="plateau"), 10, 30),
+}
+DIPS = {  # the days after the baseline, the number of runs, and the drops in each
+    "First day": ((0, 1), 31, 1),
+    "Days 2 to 7": ((1, 7), 15, 1),
+    "Days 15 to 28": ((14, 28), 2, 12),
+}
 
 Rows = Iterator[list[object]]  # the heading first
 
@@ -49,6 +64,19 @@ def change_rules(first_seed: int) -> Rows:
             f"{trials.recovery(detector, traffic, seed, RUNS):g}",
             f"{trials.found(half):.0%}",
         ]
+
+
+def seasons(first_seed: int) -> Rows:
+    yield ["Traffic", "Healthy runs", "First alarms", "Further alarms", *DIPS]
+    for seed, (name, (traffic, runs, days)) in enumerate(SEASONAL.items(), first_seed):
+        streams = trials.healthy(traffic, seed, runs, days)
+        alarms = [trials.false_alarms(detector, [visits]) for visits in streams]
+        first = sum(count > 0 for count in alarms)
+        waits = (
+            trials.dip_delays(detector, trials.dipping(traffic, seed, count, span, drops))
+            for span, count, drops in DIPS.values()
+        )
+        yield [name, f"{runs} of {days} days", first, sum(alarms) - first, *map(_delay, waits)]
 
 
 def detectors(seed: int, river: Path | None) -> Rows:
@@ -122,12 +150,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drift", description=__doc__)
     parser.add_argument("--seed", type=int, default=100, help="another gives fresh streams")
     parser.add_argument("--river", type=Path, help="a Python that has River; adds the peers")
-    parser.add_argument("--only", choices=("rules", "detectors", "intervals", "lottery"))
+    parser.add_argument("--only", choices=("rules", "seasons", "detectors", "intervals", "lottery"))
     options = parser.parse_args()
     if options.river and not options.river.is_file():
         parser.error(f"--river: {options.river} is no file; name the environment's bin/python")
     tables = {
         "rules": change_rules(options.seed + 1),
+        "seasons": seasons(options.seed + 1),
         "detectors": detectors(options.seed + 1, options.river),
         "intervals": intervals(options.seed),
         "lottery": lotteries(options.seed),

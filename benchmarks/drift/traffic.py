@@ -74,6 +74,7 @@ class Visits:
     visitor: Ints
     pattern: np.ndarray
     times: Ints
+    start: int = 0  # of the first minute, in minutes since the epoch
 
     def sums(self) -> tuple[Floats, Floats]:
         """The group's exposure and all exposure in units of one list, as [minute, bucket]."""
@@ -90,7 +91,7 @@ class Visits:
         for visits in np.split(np.arange(len(self.minute)), edges):
             if len(lists := np.repeat(visits, self.times[visits])):
                 groups = 1 - _HELD[self.pattern[lists]]
-                yield batch_of(self.minute[lists], self.visitor[lists], groups)
+                yield batch_of(self.start + self.minute[lists], self.visitor[lists], groups)
 
 
 def batch_of(minute: Ints, visitor: Ints, groups: Ints, items: Ints | None = None) -> Batch:

@@ -56,6 +56,37 @@ def delays(watcher: Watcher, streams: Iterable[Moved]) -> list[float]:
     ]
 
 
+def dipping(
+    traffic: Traffic, seed: int, runs: int, days: tuple[int, int], drops: int
+) -> Iterator[tuple[Visits, list[int]]]:
+    """Streams with drops of 8 points that last four hours, and the minutes at which they begin.
+
+    The `days` after the baseline are split evenly among the drops, which come at random times.
+    """
+    part = (days[1] - days[0]) * DAY_MINUTES // drops
+    for run in range(runs):
+        rng = np.random.default_rng([seed, 5, run, days[0]])
+        room = part if drops == 1 else part - 3 * DROP_8.horizon  # for the alarm to clear
+        first = BASELINE + days[0] * DAY_MINUTES
+        onsets = [first + drop * part + int(rng.integers(room)) for drop in range(drops)]
+        move = np.zeros(onsets[-1] + DROP_8.horizon)
+        for onset in onsets:
+            move[onset : onset + DROP_8.horizon] = DROP_8.size
+        yield traffic.visits(rng, move), onsets
+
+
+def dip_delays(watcher: Watcher, streams: Iterable[tuple[Visits, list[int]]]) -> list[float]:
+    """Minutes to the alarm, or inf, for each drop that began while no alarm stood."""
+    waits = []
+    for visits, onsets in streams:
+        turns = list(watcher(visits))
+        for onset in onsets:
+            wait = next((at - onset for at, _ in turns if at > onset), inf)
+            if not sum(1 if raised else -1 for at, raised in turns if at <= onset):
+                waits.append(wait if wait <= DROP_8.horizon else inf)
+    return waits
+
+
 def found(waits: list[float]) -> float:
     return sum(wait < inf for wait in waits) / len(waits)
 

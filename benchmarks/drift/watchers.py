@@ -22,7 +22,8 @@ def detector(visits: Visits) -> Iterator[Turn]:
     """The test alone, on bucket sums. It allows for two groups, as the default rule would."""
     test, ready, standing = Detector(), False, False
     for minute, (x, y) in enumerate(zip(*visits.sums(), strict=True)):
-        start, end = minute * MINUTE, (minute + 1) * MINUTE
+        start = (visits.start + minute) * MINUTE
+        end = start + MINUTE
         if not ready:
             test.learn(start, end, x, y)
             ready = test.ready(BASELINE * MINUTE, CHANGE)
@@ -34,7 +35,8 @@ def detector(visits: Visits) -> Iterator[Turn]:
 
 def engine(visits: Visits) -> Iterator[Turn]:
     """Batches through the tallier, the window and the rule, as in a replay."""
-    return turns({"metric": "exposure_share", "change": CHANGE}, visits.batches())
+    rule = {"metric": "exposure_share", "change": CHANGE}
+    return ((at - visits.start, raised) for at, raised in turns(rule, visits.batches()))
 
 
 def turns(rule: dict[str, Any], batches: Iterable[Batch]) -> Iterator[Turn]:

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.drift import lottery, trials
 from benchmarks.drift.intervals import coverage
+from benchmarks.drift.seasons import Seasonal
 from benchmarks.drift.traffic import Traffic
 from benchmarks.drift.watchers import detector, engine
 
@@ -36,6 +37,17 @@ def test_other_healthy_traffic(traffic):
 def test_median_delay(rate, move, runs, minutes):
     streams = trials.moved(Traffic(rate), move, SEED, runs)
     assert median(trials.delays(detector, streams)) <= minutes
+
+
+@pytest.mark.parametrize("traffic", [Seasonal(), Seasonal(rate=20), Seasonal(edge=24)])
+def test_seasonal_traffic_alarms_once_at_most(traffic):
+    assert trials.false_alarms(detector, trials.healthy(traffic, SEED, runs=1, days=25)) <= 1
+
+
+@pytest.mark.parametrize(("days", "runs", "drops"), [((0, 1), 15, 1), ((14, 28), 1, 9)])
+def test_median_delay_on_seasonal_traffic(days, runs, drops):
+    streams = trials.dipping(Seasonal(), SEED, runs, days, drops)
+    assert median(trials.dip_delays(detector, streams)) <= 12
 
 
 def test_the_engine_on_batches_agrees_with_the_detector_on_sums():
