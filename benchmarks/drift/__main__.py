@@ -156,7 +156,7 @@ def main() -> None:
         parser.error(f"--river: {options.river} is no file; name the environment's bin/python")
     tables = {
         "rules": change_rules(options.seed + 1),
-        "seasons": seasons(options.seed + 1),
+        "seasons": seasons(options.seed + 21),
         "detectors": detectors(options.seed + 1, options.river),
         "intervals": intervals(options.seed),
         "lottery": lotteries(options.seed),

@@ -22,6 +22,7 @@ from monitor.drift.run import Run, extended
 _PAST = 1.75
 _Z = 4.95  # high, since the test is repeated at every pane
 _BASELINE_Z = 3.2  # lower, since the baseline is estimated only once
+_WEEKEND_CORRECTION = 4.0  # to z squared: learning a weekend took a false alarm, so allow fewer
 _ORDINARY = 0.55  # of `change`: variation that a baseline of hours misses, such as a daily cycle
 _REBOUND = 0.4  # of `change`; a recent level further to the other side may just be coming back
 _YOUNG = 3  # noise measured on this many pairs of runs counts double, as with Student's t
@@ -136,6 +137,7 @@ class Detector(msgspec.Struct):
             self.learned_sampling = self._sampling(self.learned)
         baseline_error = sqrt(self.learned_sampling + self.noise.wander(self.learned.cells))
         correction = 2 * log(max(1, tests - 1))  # two groups mirror each other, so count as one
+        correction += _WEEKEND_CORRECTION * bool(self.pattern.weekend)
         threshold = _Threshold(change, baseline_error, correction)
         limit = max(threshold.past(0.0), threshold.lasting(0.0))  # the threshold for an endless run
 

@@ -18,7 +18,7 @@ from monitor.drift.weekend import Weekend, find_weekend
 _SMALLEST_CYCLE = 0.65  # from peak to trough; the test has room for less than this
 _MISFIT = 0.1  # the least error of an hour's level, since no model is exact
 _SLACK = 0.4  # how far the pattern may be off before the test needs to know
-_TENTATIVE = 0.25  # how far a cycle may be off until it has been seen twice
+_TENTATIVE = 0.35  # how far a cycle may be off until it has been seen twice
 
 _LAGS = 0, -1.5, -0.75, 0.75, 1.5  # hours by which the cycle may be off, as when the clocks change
 _YOUNG = 3 * DAY_HOURS  # hours of traffic for which it is refitted every hour
