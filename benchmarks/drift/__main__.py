@@ -135,7 +135,7 @@ def lotteries(seed: int) -> Rows:
 
 def _delay(waits: list[float]) -> str:
     minutes = f"{median(waits):,g}" if median(waits) < inf else "missed"
-    return minutes if max(waits) < inf else f"{minutes} ({trials.found(waits):.0%})"
+    return minutes if max(waits) < inf else f"{minutes} ({min(trials.found(waits), 0.99):.0%})"
 
 
 def _print(rows: Iterable[list[object]]) -> None:
