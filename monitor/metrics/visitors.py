@@ -70,7 +70,9 @@ def find_floods(lists: Floats, read_signs: Callable[[], Floats]) -> Floods | Non
     others = signs[:, ~flooded]
     kinds = _kinds(lists - usual, signs - others.mean(axis=1, keepdims=True))
     usual_kinds = _kinds(lists[~flooded].sum(), others.sum(axis=1))
-    few = np.minimum((lists - usual) / _REPEATED, usual_kinds / 4)  # popular lists repeat for all
+    # Where everybody reloads, or gets the same popular lists, repeating is no sign of one visitor.
+    repeated = max(_REPEATED, 4 * float(lists[~flooded].sum() / usual_kinds))
+    few = np.minimum((lists - usual) / repeated, usual_kinds / 4)
     repeating = flooded & (kinds < np.maximum(few, 2))
     inflation = lists[~repeating].sum() / lists[~flooded].sum()
     return Floods(repeating, flooded & ~repeating, float(inflation), round(lists[repeating].sum()))

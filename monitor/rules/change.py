@@ -138,11 +138,11 @@ class ChangeJudge(Struct, tag=True):
 
 def _settle(track: ChangeState, change: float) -> None:
     if track.settled and track.demand.settle(change):
-        pass  # PATTERN
+        track.detector.forget_pattern()  # it was learned on levels that demand was still in
 
 
 def _finding(rule: Rule, cell: Cell, shift: Shift, track: ChangeState, end: int) -> Finding:
-    allowance = (track.demand.leading or ("", 0.0))[1]  # PATTERN
+    allowance = (track.demand.leading or ("", 0.0))[1] + track.detector.allowance
     attribute, slice_, group = cell
     return Finding(
         attribute=attribute,
