@@ -100,9 +100,9 @@ def batch_of(minute: Ints, visitor: Ints, groups: Ints, items: Ints | None = Non
     ids = (groups if items is None else items).ravel().astype(np.uint64) + np.uint64(1)
     return Batch(
         time=minute * MINUTE,
-        **dict.fromkeys(("id", "user", "query", "key"), np.zeros(count, np.uint64)),
+        **dict.fromkeys(("id", "query", "key"), np.zeros(count, np.uint64)),
         bad_fields=np.zeros(count, np.int64),
-        visitor=visitor.astype(np.uint64),
+        **dict.fromkeys(("user", "visitor"), visitor.astype(np.uint64)),
         shown=np.full(count, length),
         whole=np.ones(count, bool),
         context=Coded.constant((), count),

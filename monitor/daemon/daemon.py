@@ -57,6 +57,7 @@ class Daemon:
         self._server, self._health, self._clock = server, health, clock
         catalog = self._labels.catalog(plan)
         self.engine = Engine(plan.settings, catalog, stored.engine, stored.panes, stored.coarse)
+        enrichment.resume(stored.panes)
         stored.panes.clear()  # so that each is freed when it leaves the window
         stored.coarse.clear()
         learn_baselines(self.engine)

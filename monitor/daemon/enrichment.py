@@ -1,20 +1,21 @@
 """Decodes live records, adds labels from catalogues, and tallies the lists."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, Context
 from monitor.core.decoded import Decoded
 from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.plan import Plan
 from monitor.engine.engine import Engine
 from monitor.formats.live import LiveDecoder
 from monitor.kafka.poll import Poll
+from monitor.metrics.sums import LISTS, Sums
 from monitor.windows.tallier import Tallier
-from monitor.windows.tally import Pane
+from monitor.windows.tally import NO_ATTRIBUTE, Pane, Tally
 
 
 class _Parts(NamedTuple):
@@ -28,7 +29,10 @@ class _Parts(NamedTuple):
     def of(cls, plan: Plan, before: "_Parts | None" = None) -> "_Parts":
         registry = before.decoder.registry if before else None  # it keeps the schemas fetched
         decoder = LiveDecoder(plan.settings, registry)
-        return cls(plan, decoder, Engine(plan.settings, plan.catalog).tallier)
+        tallier = Engine(plan.settings, plan.catalog).tallier
+        if before:
+            tallier.slicer.take_over(before.tallier.slicer)
+        return cls(plan, decoder, tallier)
 
 
 class Enrichment:
@@ -43,6 +47,11 @@ class Enrichment:
     @property
     def problem(self) -> str | None:
         return self.labels.problem or self._waiting
+
+    def resume(self, panes: Mapping[int, Pane]) -> None:
+        """Go on with the slices that stored panes hold."""
+        lists = {start: _lists_by_slice(pane.served) for start, pane in panes.items()}
+        self._parts.tallier.slicer.resume(lists)
 
     def obstacle(self, poll: Poll) -> str | None:
         """Why the poll's records can't be used yet. It fetches the schemas that they need."""
@@ -75,3 +84,8 @@ class Enrichment:
             self._held = (poll, time.monotonic())
         ends = {name: at.position + (at.lag or 0) for name, at in poll.progress.items()}
         return None if self.labels.reach(ends, self._held[1]) else "the latest item events"
+
+
+def _lists_by_slice(tally: Tally) -> dict[Context, float]:
+    slices = (slice_ for slice_, name in tally.tables if slice_ and name == NO_ATTRIBUTE)
+    return {slice_: Sums(tally, slice_).total(LISTS) for slice_ in slices}

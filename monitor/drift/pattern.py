@@ -20,6 +20,7 @@ _MISFIT = 0.1  # the least error of an hour's level, since no model is exact
 _SLACK = 0.4  # how far the pattern may be off before the test needs to know
 _TENTATIVE = 0.35  # how far a cycle may be off until it has been seen twice
 
+_CLEAR = 3  # errors of an hour's level that a cycle must span, until it has been seen for a week
 _LAGS = 0, -1.5, -0.75, 0.75, 1.5  # hours by which the cycle may be off, as when the clocks change
 _YOUNG = 3 * DAY_HOURS  # hours of traffic for which it is refitted every hour
 _REFIT = 6  # hours between fits after that
@@ -104,7 +105,10 @@ class Pattern(msgspec.Struct, omit_defaults=True):
             rows, parts = np.arange(len(weights)), self._baseline_parts(weights)
             cycle = fit.cycle[rows % DAY_HOURS]
             centred = np.roll(fit.cycle - parts @ cycle, hours.first)
-            self.cycle = centred.round(3).tolist() if np.ptp(cycle[seen]) > _SMALLEST_CYCLE else []
+            # In thin traffic, a few days of a restless ranker can pass for a cycle.
+            error = np.median(precisions[seen]) ** -0.5 * (len(weights) < WEEK_HOURS)
+            large = np.ptp(cycle[seen]) > max(_SMALLEST_CYCLE, _CLEAR * error)
+            self.cycle = centred.round(3).tolist() if large else []
             self.doubt = _TENTATIVE * bool(self.cycle and seen.sum() < 2 * DAY_HOURS)
             self.weekend = weekend = find_weekend(fit.moves, seen, hours.first)
             if weekend:

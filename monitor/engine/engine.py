@@ -12,6 +12,7 @@ from monitor.core.batch import Batch
 from monitor.core.labels import normalise
 from monitor.core.reading import Reading
 from monitor.core.times import format_time
+from monitor.engine.earlier_panes import upgraded
 from monitor.engine.horizons import HorizonKey, Horizons
 from monitor.labels.catalog import Catalog
 from monitor.labels.labeller import Labeller
@@ -82,7 +83,7 @@ class Engine:
         if settings.rules is None or any(map(follows_queries, rules)):
             sums.append(BY_QUERY)
         self.tallier = Tallier(self.labeller, [*SHARED, *FACT_SUMS, *sums])
-        self.window = Window(settings.window, state.end, panes)
+        self.window = Window(settings.window, state.end, upgraded(panes, self.labeller))
         self.horizons = Horizons(self.labeller, state.end, coarse)
         self.evaluators: dict[str, RuleEvaluator] = {}
         self._began = state.began

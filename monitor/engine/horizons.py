@@ -22,7 +22,7 @@ class Horizons:
         declared = sorted(filter(labeller.declared_reference, labeller.settings.attributes))
         keys = [(size, ",".join(declared)) for size in sorted(set(window.horizons))]
         self._horizons = {
-            key: Horizon(window, key[0], end, panes.get(key, {}))
+            key: Horizon(labeller.settings, key[0], end, panes.get(key, {}))
             for key in keys
             if key[0] > window.size
         }

@@ -182,10 +182,10 @@ class SqliteJournal:
             self._replace(start, start + grain - 1)
 
     def _replace(self, first: int, last: int) -> None:
-        """Make one row, at `first`, of those that start from then to `last`."""
+        """Make one row, at `first`, of those that start from then to `last`. Several are closed."""
         merged = Pane()
         for pane in self._merged(first, last).values():
-            merged.add(pane)
+            merged.add(pane.lasting() if last > first else pane)
         self._run("DELETE FROM panes WHERE start BETWEEN ? AND ? AND {}", first, last)
         row = (self._fingerprint, first, encode_pane(merged))
         self._db.execute("INSERT INTO panes VALUES (?, ?, ?)", row)

@@ -25,6 +25,7 @@ from monitor.rules.judge import (
     why_unmeasurable,
 )
 from monitor.rules.rule import Cell, Rule
+from monitor.rules.usual_reference import UsualReference
 
 
 class ChangeState(Struct):
@@ -35,12 +36,14 @@ class ChangeState(Struct):
     settled: bool = False  # whether the baseline is complete
     demand: Demand = field(default_factory=Demand)
     demand_moved: bool = False  # by more than `change`, and not yet half way back
+    reference: UsualReference = field(default_factory=UsualReference)
 
 
 class ChangeJudge(Struct, tag=True):
     """Judges a `change` rule on a ratio of sums. Its class name is its tag in stored state."""
 
     tracks: dict[Cell, ChangeState] = {}
+    successor: "ChangeJudge | None" = None  # learns with a sign of demand that came later
 
     def firing(self) -> list[Cell]:
         return [cell for cell, _ in self._shifts()]
@@ -67,6 +70,7 @@ class ChangeJudge(Struct, tag=True):
         change, start = rule.settings.change, step.end - step.settings.step
         assert change
         learned = set()
+        self._learn_later_demand(rule, step)
         for cell, track, x, y in self._terms(rule, step):
             if track.settled:
                 net = x - self._from_demand(rule, cell, step, x, y)
@@ -97,6 +101,30 @@ class ChangeJudge(Struct, tag=True):
             demand=self._moved_by_demand(rule.slice or (), change),
         )
 
+    def _learn_later_demand(self, rule: Rule, step: Step) -> None:
+        """Learn a new baseline where the events have begun to show demand.
+
+        The old one is of a mix that nobody recorded, so no allowance can be counted from it. It
+        goes on judging meanwhile, and an alarm starts the learning over, so that none is excused.
+        """
+        own = {c: t for c, t in self.tracks.items() if c[1] == (rule.slice or ()) and t.settled}
+        if self.firing() or not (self.successor or any(t.demand.unlearned for t in own.values())):
+            self.successor = None
+            return
+        successor = self.successor = self.successor or ChangeJudge()
+        if successor.judge(rule, step).learning:
+            return
+        self.successor = None
+        for cell, track in own.items():
+            if (new := successor.tracks.get(cell)) and new.settled:
+                for name, source in new.demand.sources.items():
+                    if name in track.demand.sources or 2 * source.age < rule.settings.baseline:
+                        continue
+                    if source.matters:
+                        self.tracks = successor.tracks
+                        return
+                    track.demand.sources[name] = source
+
     def _from_demand(self, rule: Rule, cell: Cell, step: Step, x: Floats, y: Floats) -> Floats:
         """By bucket, the part of x that a change in demand accounts for."""
         track, (attribute, slice_, group) = self.tracks[cell], cell
@@ -120,6 +148,9 @@ class ChangeJudge(Struct, tag=True):
         terms = []
         for cell, (x, y, _) in read_cells(rule, step.pane, self.tracks, partial(_split, rule), []):
             if cell not in self.tracks:
+                self.tracks[cell] = ChangeState(Detector())
+            track, sums = self.tracks[cell], step.pane.sums(cell[1], cell[0])
+            if rule.measure.by_reference and track.reference.changed(sums, track.settled):
                 self.tracks[cell] = ChangeState(Detector())
             if cell[2] is None or x.any():  # an absent group's share is read too, as 0
                 self.tracks[cell].seen = step.end

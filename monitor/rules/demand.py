@@ -6,7 +6,7 @@ Demand shows in the pools that lists are drawn from, or else in the mix of queri
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import exp
 
 import numpy as np
@@ -78,6 +78,7 @@ class Source(Struct):
     strata: Strata
     age: int = 0  # how long it has learned
     settled: bool = False
+    matters: bool = False  # whether it could move the measure by `change`
     recent: float = 0.0  # what it has lately added to the measure
 
 
@@ -85,6 +86,7 @@ class Demand(Struct):
     """The demand behind one cell of a change rule."""
 
     sources: dict[str, Source] = {}  # pools, queries, or the fields of a slice
+    unlearned: bool = False  # whether the last pane had a source that the baseline lacks
     latest: float = 0.0  # what it added to the measure in the last pane
     # For a slice that shows nothing of its demand: the recent sums of a regression on that of all.
     products: float = 0.0
@@ -101,27 +103,24 @@ class Demand(Struct):
 
     def learn(self, rule: Rule, cell: Cell, step: Step, x: Floats, y: Floats) -> None:
         for name, rows in _signs(rule, cell, step, x, y):
-            self._learn(name, cell, rows, step)
+            source = self.sources.setdefault(name, Source(Strata()))
+            source.strata.learn(rows, _most(name, cell))
+            source.age += step.settings.step
 
     def settle(self, change: float) -> bool:
         """End the baseline. Returns whether demand could move the measure by `change`."""
-        spreads = []
         for name, source in self.sources.items():
-            source.settled = True
-            spreads.append(source.strata.settle() > change or name == POOLS)
-        return any(spreads)
+            source.settled, source.matters = True, source.strata.settle() > change or name == POOLS
+        return any(source.matters for source in self.sources.values())
 
     def expected(
         self, rule: Rule, cell: Cell, step: Step, x: Floats, y: Floats, baseline: float
     ) -> Floats | None:
         """By bucket, what demand adds to this pane's x. None if nothing tells of it."""
-        found = {}
+        found, self.unlearned = {}, False
         for name, rows in _signs(rule, cell, step, x, y):
-            source = self.sources.get(name)
-            if source is None or not source.settled:  # it began to be logged after the baseline
-                source = self._learn(name, cell, rows, step)
-                if source.age >= rule.settings.baseline:
-                    source.settled, _ = True, source.strata.settle()
+            if (source := self.sources.get(name)) is None:
+                self.unlearned = True
                 continue
             if name == POOLS:
                 found[name] = _from_pools(source.strata, rows, baseline)
@@ -144,12 +143,6 @@ class Demand(Struct):
         self.products = kept * self.products + of_all * float(moved.sum())
         self.squares = kept * self.squares + of_all**2 * float(y.sum())
         return min(max(self.products / (self.squares or 1.0), 0.0), 1.0) * of_all * y
-
-    def _learn(self, name: str, cell: Cell, rows: Rows, step: Step) -> Source:
-        source = self.sources.setdefault(name, Source(Strata()))
-        source.strata.learn(rows, _most(name, cell))
-        source.age += step.settings.step
-        return source
 
 
 def _most(name: str, cell: Cell) -> int:
@@ -214,7 +207,7 @@ def _slices(rule: Rule, cell: Cell, pane: View) -> Iterator[tuple[str, Rows]]:
     attribute, scope, group = cell
     assert rule.measure.ratio
     for name, slices in _dividing(pane, scope).items():
-        if not all(map(partial(_is_demand, rule), name.split(_AND))):
+        if not is_demand(rule, name):
             continue
         keys, xs, ys = [], [], []
         for slice_ in slices:
@@ -244,7 +237,9 @@ def _dividing(pane: View, scope: Context) -> dict[str, list[Context]]:
     return dict(pane.memo[key])
 
 
-def _is_demand(rule: Rule, field: str) -> bool:
+def is_demand(rule: Rule, name: str) -> bool:
+    """Whether a sliced field, or each of some crossed ones, describes demand."""
     if rule.settings.demand is not None:
-        return field in rule.settings.demand
-    return not _OF_THE_RANKER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", field).lower())
+        return set(name.split(_AND)) <= set(rule.settings.demand)
+    fields = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().split(_AND)
+    return not any(map(_OF_THE_RANKER.search, fields))

@@ -226,12 +226,14 @@ class RuleEvaluator:
         findings, since = self._findings(), self.state.since
         if not findings or since is None:
             return None
+        earlier = [each for each in self.state.earlier if each[1]]
         if isinstance(self.state.served, ChangeJudge) and findings[0].start:
             window = self._since(parse_time(findings[0].start))
         elif findings[0].period and (length := parse_duration(findings[0].period)) > size:
             longer = [each for each in self._horizons() if each.length >= length]
             window, size = (longer[0].view, longer[0].length) if longer else (window, size)
-        earlier = [each for each in self.state.earlier if each[1]]
+            # A window inside the horizon looked healthy only because it was thin.
+            earlier = [each for each in earlier if each[0] <= since - size]
         apart = [each for each in earlier if each[0] <= since - size] or earlier[:1]
         return explain(self.rule, findings, window, apart[-1][1] if apart else {})
 

@@ -69,10 +69,11 @@ class Verdict(Struct):
     over: str | None = None  # the horizon that an ok rests on, where the window is too thin
     # For a change rule: the cells that demand has moved by `change`, with where that shows.
     demand: dict[Cell, tuple[str, float]] = {}
+    leaning: bool = False  # whether the window's own value is past a limit, however unsurely
 
     @property
     def healthy(self) -> bool:
-        return self.quiet and not self.remark
+        return self.quiet and not (self.remark or self.leaning)
 
     @property
     def quiet(self) -> bool:

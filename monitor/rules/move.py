@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from monitor.core.batch import Context
 from monitor.rules.alerts import Finding
+from monitor.rules.demand import is_demand
 from monitor.rules.profile import Grid, Part, value_of
 from monitor.rules.rule import Rule
 
@@ -38,13 +39,15 @@ def split_move(
         return None
     pooled = whole = after - before
     mixes = {"": _split(rule, group, [scope], now, then)[1]}
-    if lead.baseline is not None and lead.limit is not None:  # the baseline is a mean of windows
+    if lead.baseline is not None:  # the move is then the one that the rule measured
         before, whole = lead.baseline, lead.size if lead.direction == "up" else -lead.size
     for field, slices in fields.items():
         behaviour, mix = _split(rule, group, slices, now, then)
         # Not every measure is a weighted mean of its slices' values.
         if abs(behaviour + mix - pooled) <= _SLACK * abs(pooled):
-            mixes[field] = mix
+            # The change test has already taken out the mix that is demand.
+            taken_out = lead.limit is None and is_demand(rule, field)
+            mixes[field] = 0.0 if taken_out and not rule.measure.background else mix
         elif _shift(slices, now, then) > SHIFTED:
             return Move(before, None, None, field)
     field = min(mixes, key=lambda each: round(abs(whole - mixes[each]), 6))

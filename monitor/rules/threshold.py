@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil, inf
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from monitor.core.times import format_time
 from monitor.metrics.estimate import Estimate
@@ -14,6 +14,7 @@ from monitor.rules.evidence import Evidence, settling
 from monitor.rules.judge import FEW_LISTS, FORGET, Period, Step, Verdict, read_cells
 from monitor.rules.rule import Cell, Rule
 from monitor.rules.standing import Standing, limits_of
+from monitor.rules.usual_reference import UsualReference
 
 # With every watched value exactly at its limit, a rule fires in at most 1 period's span in 100.
 _ALPHA = 0.01
@@ -35,10 +36,11 @@ class ThresholdState(Struct):
     learned: int = 0  # windows in the baseline
     baseline: float = 0.0
     settled: bool = False  # whether the baseline is complete
+    reference: UsualReference = field(default_factory=UsualReference)
     horizon: int = 0  # that which was last past the limit; 0 for the window
     past: int = 0  # when that was
     known: float = 0.0  # the most of the evidence for its alert that rested on known due shares
-    cleared: int = 0  # when its last alert resolved
+    cleared: int = 0  # when its last alert resolved, or its reference changed
 
 
 class ThresholdJudge(Struct, tag=True):
@@ -59,7 +61,9 @@ class ThresholdJudge(Struct, tag=True):
     def learn(self, rule: Rule, step: Step) -> None:
         for cell, estimate in read_cells(rule, step.window, (), rule.measure.estimate, []):
             if step.full:
-                _learn(self.tracks.setdefault(cell, ThresholdState()), estimate)
+                track = self.tracks.setdefault(cell, ThresholdState())
+                track.reference.changed(step.window.sums(cell[1], cell[0]), settled=False)
+                _learn(track, estimate)
 
     def settle(self, rule: Rule) -> bool:
         for track in self.tracks.values():
@@ -74,9 +78,13 @@ class ThresholdJudge(Struct, tag=True):
         alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS)
         for cell, cases in cells.items():
             track, estimate = self.tracks.setdefault(cell, ThresholdState()), cases[0].estimate
+            compares = change is not None and rule.measure.by_reference
+            if compares and track.reference.changed(cases[0].sums, track.settled):
+                track = self.tracks[cell] = ThresholdState(cleared=step.end)
             track.seen = step.end
             if waiting or (change is not None and not track.settled):
-                if not waiting:
+                # After a change of reference, the window first has to lose the earlier lists.
+                if not waiting and step.end - track.cleared >= step.settings.size:
                     _learn(track, estimate)
                     verdict.learned.add(cell)
                     span = step.settings.size + (track.learned - 1) * step.settings.step
@@ -87,11 +95,12 @@ class ThresholdJudge(Struct, tag=True):
             periods = list(_evidence(rule, cell, track, step, cells, firing, alpha))
             evidence, ok = settling(periods, track.cleared)
             _advance(rule, track, evidence, periods, step)
+            verdict.leaning |= standing.is_main(cell) and periods[0].leans_past
             verdict.pending |= track.streak > 0 and not track.finding
             standing.add(evidence, ok, firing=track.finding is not None)
         for cell, track in self.tracks.items():
             track.streak *= cell in cells
-        longest = max([0, *step.settings.horizons])
+        longest = max([step.settings.size, *step.settings.horizons])
         self.tracks = {
             c: t
             for c, t in self.tracks.items()

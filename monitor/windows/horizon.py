@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from monitor.config.settings import WindowSettings
+from monitor.config.settings import Settings
 from monitor.core import limits
-from monitor.windows.slicer import fields_of
+from monitor.windows.slicer import fields_of, named_slices
 from monitor.windows.tally import NO_ATTRIBUTE, Pane, Tally
 from monitor.windows.window import Window
 
@@ -17,12 +17,13 @@ class Horizon:
     """A window of coarse panes, which moves when one of them closes. It has no sums by item."""
 
     def __init__(
-        self, settings: WindowSettings, size: int, end: int | None, panes: Mapping[int, Pane] = {}
+        self, settings: Settings, size: int, end: int | None, panes: Mapping[int, Pane] = {}
     ) -> None:
         """`end` is that of the window whose panes it takes."""
-        self.size, step = size, settings.coarse_step(size, _PANES)
-        coarse = settings.model_copy(update={"size": size + -size % step, "step": step})
+        self.size, step = size, settings.window.coarse_step(size, _PANES)
+        coarse = settings.window.model_copy(update={"size": size + -size % step, "step": step})
         self.window = Window(coarse, None if end is None else end - end % step, panes)
+        self._named = named_slices(settings)
         self._changed: set[int] = set()
 
     def add(self, start: int, pane: Pane) -> bool:
@@ -44,7 +45,7 @@ class Horizon:
         return {start: pane for start in changed if (pane := self.window.pane(start))}
 
     def _tables(self, tally: Tally, start: int) -> Tally:
-        """A copy of the tables, without new slices of a field that has too many."""
+        """A copy of the tables, without new slices of a field that has too many, unless named."""
         filling = self.window.pane(start) or Pane()
         held = self.window.total.served.tables, filling.served.tables
         new = {key[0] for key in tally.tables if not any(key in tables for tables in held)}
@@ -52,5 +53,5 @@ class Horizon:
         if new - {()}:
             known = {s for tables in held for s, name in tables if name == NO_ATTRIBUTE}
             counts = Counter(map(fields_of, known))
-            full = {s for s in new - known if counts[fields_of(s)] >= _MOST_SLICES}
+            full = {s for s in new - known - self._named if counts[fields_of(s)] >= _MOST_SLICES}
         return Tally({key: t.copy() for key, t in tally.tables.items() if key[0] not in full})

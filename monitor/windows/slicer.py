@@ -1,7 +1,7 @@
 """Finds the slices that each list lies in."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from math import exp, sqrt
 
 import numpy as np
@@ -22,13 +22,29 @@ class Slicer:
 
     def __init__(self, settings: Settings) -> None:
         self._places = {fields: _Places(settings.window.size) for fields in settings.slicings}
-        named = (settings.slice_of(rule.slice or {}) for rule in settings.rules or ())
-        self.reserve(filter(None, named))
+        self.reserve(named_slices(settings))
 
     def reserve(self, slices: Iterable[Context]) -> None:
         """Give these slices a place, however quiet they are."""
         for slice_ in slices:
             self._places[fields_of(slice_)].reserved.add(slice_)
+
+    def resume(self, panes: Mapping[int, Mapping[Context, float]]) -> None:
+        """Give the places back to the slices that had them. Takes each pane's lists by slice."""
+        last, lists = dict[Context, int](), defaultdict[Context, float](float)
+        for start in sorted(panes):
+            for slice_, count in panes[start].items():
+                last[slice_] = start
+                lists[slice_] += count
+        for slice_ in sorted(last, key=lambda each: (-last[each], -lists[each], each)):
+            places = self._places.get(fields_of(slice_))
+            if places and any(value != OTHER for _, value in slice_):
+                places.resume(slice_, last[slice_], lists[slice_])
+
+    def take_over(self, other: "Slicer") -> None:
+        """Keep the places of a slicer under earlier settings."""
+        for fields in self._places.keys() & other._places.keys():
+            self._places[fields].take_over(other._places[fields])
 
     def slices(self, batch: Batch) -> dict[tuple[str, ...], Coded[Context]]:
         """Each list's slice, by the fields that slice it. No field gives all traffic."""
@@ -53,6 +69,14 @@ class _Places:
         self._span, self._time = span, 0
         self._last_used: dict[Context, int] = {}  # of those that have a place
         self._traffic: dict[Context, float] = {}  # lists, decayed over about `span`
+
+    def resume(self, slice_: Context, last: int, lists: float) -> None:
+        self._traffic[slice_], self._time = lists, max(self._time, last)
+        if len(self._last_used) < limits.SLICES and slice_ not in self.reserved:
+            self._last_used[slice_] = last
+
+    def take_over(self, other: "_Places") -> None:
+        self._time, self._traffic, self._last_used = other._time, other._traffic, other._last_used
 
     def admit(self, lists: Counter[Context], first: int, last: int) -> set[Context]:
         """Notes the lists that each slice had from `first` to `last`. Returns those placed."""
@@ -81,6 +105,11 @@ class _Places:
         for slice_, count in lists.items():
             traffic[slice_] = traffic.get(slice_, 0.0) + count
         return traffic
+
+
+def named_slices(settings: Settings) -> set[Context]:
+    """Those that rules name."""
+    return set(filter(None, (settings.slice_of(r.slice or {}) for r in settings.rules or ())))
 
 
 def fields_of(slice_: Context) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from monitor.core.arrays import Bools, Floats
+from monitor.core.labels import INTERNAL
 from monitor.core.lists import Labelled, Lists
 from monitor.labels.labeller import Owner
 from monitor.windows.item_totals import ItemRows
@@ -44,7 +45,9 @@ class ItemSum:
 
 @dataclass(frozen=True)
 class KeyedSum:
-    """As an ItemSum, for each attribute. It is kept under `name_for` that attribute."""
+    """As an ItemSum, for each attribute. It is kept under `name_for` that attribute, and only
+    until its pane has been judged.
+    """
 
     name: str
     term: Callable[[Labelled], ItemRows]
@@ -52,7 +55,7 @@ class KeyedSum:
     fields: tuple[str, ...] = ()
 
     def name_for(self, attribute: str | None) -> str:
-        return f"{self.name} {attribute}"
+        return f"{INTERNAL}{self.name} {attribute}"
 
 
 AnySum = Sum | GroupSum | ItemSum | KeyedSum

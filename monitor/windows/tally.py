@@ -62,6 +62,11 @@ class Tally:
         """A copy in which one of the sums by item is marked as dropped."""
         return Tally(self.tables, self.debts, self.by_item | {key: ItemTotals(dropped=1)})
 
+    def lasting(self) -> "Tally":
+        """The same without the sums that are read only as the pane closes."""
+        by_item = {key: t for key, t in self.by_item.items() if not key[1].startswith(INTERNAL)}
+        return Tally(self.tables, self.debts, by_item)
+
     def thinned(self, levels: Mapping[Context, int], keep: int) -> "Tally":
         debts = {
             s: d.thinned(levels[s], keep) if levels.get(s) else d for s, d in self.debts.items()
@@ -109,6 +114,9 @@ class Pane:
     @property
     def tallies(self) -> list[Tally]:
         return [self.served, self.own] if self.own else [self.served]
+
+    def lasting(self) -> "Pane":
+        return Pane(*(tally.lasting() for tally in self.tallies))
 
     def thinned(self, levels: Mapping[Context, int], keep: int) -> "Pane":
         return Pane(*(tally.thinned(levels, keep) for tally in self.tallies))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from dataclasses import replace
 
 from monitor.config.settings import WindowSettings
 from monitor.windows.item_totals import ItemTotals
@@ -81,10 +82,12 @@ class Window:
                 self.total.subtract(leaving)
                 if leaving.own and not any(pane.own for pane in self._closed.values()):
                     self.total.own = None
+            entered = Pane()
             if entering := self._open.pop(start, None):
                 self._close(start, entering)
+                both = zip(self._closed[start].tallies, entering.tallies, strict=True)
+                entered = Pane(*(replace(t, by_item=all_.by_item | t.by_item) for t, all_ in both))
             self.end = start + self.step
-            entered = self._closed.get(start) or Pane()
             if self._grain > self.step and self.end % self._grain == 0:
                 self._merge(self.end - self._grain)
             yield entered
@@ -108,7 +111,7 @@ class Window:
             for slice_, debts in self.total.served.debts.items()
             if debts.level
         }
-        pane = self._closed[start] = pane.thinned(levels, self._keep)
+        pane = self._closed[start] = pane.lasting().thinned(levels, self._keep)
         pane.shrink()
         self.total.add(pane)
         debts = self.total.served.debts.items()

@@ -57,3 +57,10 @@ def test_the_random_policy_is_silent(step, rule):
 
 def test_thompson_sampling_breaks_parity():
     assert findings("thompson", "1d", PARITY)[0]
+
+
+def test_a_restless_ranker_in_thin_traffic_is_not_taken_for_a_daily_cycle():
+    """That group has 3% of attention on the first day, and about 5% on each of the last three."""
+    found, _ = findings("thompson", "1h", SHIFT)
+    assert found
+    assert not [finding for _, finding in found if finding.group.startswith("1ce")]

@@ -78,3 +78,45 @@ def test_a_query_that_nobody_asked_before_is_demand():
 def test_a_new_value_of_a_sliced_field_is_not_excused():
     run = learned("job").feed(20, searches("job", jobs={"v2": 0.2}), rate=100)
     assert run.states == ["firing"]
+
+
+@pytest.mark.parametrize("logs", ["pools", "queries"])
+def test_demand_that_is_first_logged_under_another_mix_leaves_no_offset(logs):
+    run = learned("nothing").feed(35, searches(logs, nursing=1.3), rate=100)
+    run.feed(30, searches(logs, nursing=2.5), rate=100).feed(30, searches(logs), rate=100)
+    assert run.alerts == []
+    limit = run.status().limits[0]
+    assert (limit.below + limit.above) / 2 == pytest.approx(2.044 / 4.3, abs=0.012)
+    assert run.feed(15, searches(logs, bias=0.7), rate=100).alerts[0].findings[0].group == "a"
+
+
+def test_logging_demand_excuses_no_regression_that_is_firing():
+    run = learned("nothing").feed(15, searches("nothing", bias=0.7), rate=100)
+    assert run.feed(45, searches("pools", bias=0.7), rate=100).states == ["firing"]
+
+
+def test_an_explanation_splits_the_move_that_its_alert_gives():
+    run = learned("queries").feed(10, searches("queries", nursing=0.4, bias=0.7), rate=100)
+    status = run.feed(20, searches("queries", bias=0.7), rate=100).status()
+    lead, why = status.findings[0], status.explanation
+    assert (why.before, why.behaviour) == pytest.approx(
+        (lead.baseline, lead.value - lead.baseline), abs=0.005
+    )
+
+
+@pytest.mark.parametrize("metric", ["exposure_ratio", "exposure_parity"])
+def test_a_baseline_is_learned_again_when_pools_replace_the_listed_items(metric):
+    def traffic(bias, gives=None):
+        return ranked(bias, pool=40, listed=10, gives=gives)
+
+    run = Run(rules=[SHIFT | {"metric": metric, "change": 0.1}]).feed(35, traffic(0.4))
+    assert run.status().state == "ok"
+    assert run.feed(15, traffic(0.4, "pool")).status().state == "learning"
+    assert (run.feed(45, traffic(0.4, "pool")).status().state, run.alerts) == ("ok", [])
+    assert run.feed(15, traffic(1.0, "pool")).states == ["firing"]
+
+
+def test_the_window_keeps_no_sums_by_query():
+    total = Run(rules=[SHIFT]).feed(3, searches("queries")).engine.window.total.served
+    assert total.tables
+    assert total.by_item == {}

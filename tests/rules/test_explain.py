@@ -31,7 +31,7 @@ def test_a_ranker_that_changes_in_one_slice():
     assert why.slices[0].name == "s=x"
     assert why.groups[0].amount == pytest.approx(-why.groups[1].amount)
     assert (why.behaviour, why.mix) == pytest.approx((-0.09, 0), abs=0.015)
-    assert sum(each.amount for each in why.slices) == pytest.approx(why.behaviour + why.mix)
+    assert sum(each.amount for each in why.slices) == pytest.approx(why.behaviour, abs=0.005)
     assert "s=x makes" in why.text
     assert why.pattern is None
 

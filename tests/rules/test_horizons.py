@@ -63,3 +63,13 @@ def test_horizons_can_be_switched_off():
     window = {"size": "1h", "step": "10m", "horizons": []}
     run = Run(attributes=HALVES, rules=[PARITY], window=window)
     assert "cant_measure" in hours(run, 8, 0.5)[4:]
+
+
+@pytest.mark.parametrize(("seed", "period"), [(3, "1h"), (4, "18h")])
+def test_a_thin_window_within_the_incident_is_not_given_as_the_value_before(seed, period):
+    run = thin(seed)
+    hours(run, 2, 0.5)
+    hours(run, 20, UNFAIR)
+    (alert,) = run.alerts
+    assert alert.findings[0].period == period
+    assert alert.explanation.before is None or alert.explanation.before > 0.8

@@ -6,7 +6,9 @@ import pytest
 
 import monitor
 from monitor.core.coded import Coded
+from monitor.engine.engine import Engine
 from monitor.labels.catalog import Catalog
+from monitor.metrics.pools import POOL_SUMS
 from tests.making import T0, Run, event, measure, ranked
 
 PARITY = {"name": "parity", "metric": "exposure_parity", "below": 0.8}
@@ -108,6 +110,26 @@ def test_a_catalogue_judges_draws_from_one_pool(bias, state):
     run = Run(catalog=Catalog(ids, labels), rules=[PARITY]).feed(8, searches(everyone, [1], bias))
     assert run.status().state == state
     assert [each.basis for each in run.status().findings] == ["catalog"] * (bias > 0)
+
+
+def test_panes_of_format_1_keep_an_alert_that_rests_on_the_catalogue():
+    ids, labels, _, people = workers()
+    biased = searches({"all": [each for own in people.values() for each in own]}, [1], 0.5)
+    catalog, trusting = Catalog(ids, labels), {"g": {"reference": "catalog"}}
+    run = Run(catalog=catalog, rules=[PARITY], attributes=trusting).feed(12, biased)
+    before = run.status().findings[0].value
+    panes, later = run.engine.window.copy_panes(), {each.name for each in POOL_SUMS}
+    for tables in (pane.served.tables for pane in panes.values()):
+        for key, table in tables.items():
+            names = tuple(name for name in table.names if name not in later)
+            tables[key] = table.arranged(names, table.groups)
+    settings = Run(rules=[PARITY], attributes=["g"]).engine.settings
+    run.engine = Engine(settings, catalog, run.engine.state(), panes)
+    for _ in range(12):
+        readings = run.feed(1, biased).engine.snapshot().readings
+        (parity,) = (each.value for each in readings if each.metric == "exposure_parity")
+        assert parity == pytest.approx(before, abs=0.04)
+    assert run.states == ["firing"]
 
 
 @pytest.mark.parametrize("reference", [None, "catalog"])

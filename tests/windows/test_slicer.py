@@ -1,10 +1,13 @@
 import random
+from contextlib import closing
 
 import pytest
 
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
-from tests.making import HALVES, Run, event, measure, share
+from monitor.daemon.plan import Plan
+from tests.journal.test_stored_formats import Rig, encoded
+from tests.making import HALVES, T0, Run, event, measure, share
 
 PARITY = {"name": "parity", "metric": "exposure_parity", "below": 0.8}
 
@@ -63,3 +66,31 @@ def test_a_rule_needs_its_crossing_to_be_sliced():
         Run(slices=["c", "arm"], rules=[PARITY | {"slice": {"c": "y", "arm": "B"}}])
     with pytest.raises(ValueError, match="different fields"):
         Settings(slices=[["c", "c"]])
+
+
+def test_a_restart_and_a_reload_keep_the_places(tmp_path):
+    settings, rng = Settings(slices=["s"]), random.Random(0)
+
+    def sliced(rig, minute):
+        events = [crowd(rng) | {"time": T0 + 60 * minute + n / 10} for n in range(600)]
+        return {r["slice"].get("s") for r in rig.feed(encoded(events))["readings"]}
+
+    with closing(Rig(tmp_path, settings)) as rig:
+        *_, before = (sliced(rig, minute) for minute in range(4))
+    with closing(Rig(tmp_path, settings)) as rig:
+        sliced(rig, 4)
+        rig.plan = Plan.of(settings)
+        *_, after = (sliced(rig, minute) for minute in range(5, 9))
+    assert len(before) > 100
+    assert len(after - before) <= 1
+
+
+def test_a_named_slice_has_a_place_in_a_full_horizon():
+    run = Run(slices=["s"], rules=[PARITY | {"slice": {"s": "late"}}], window={"size": "1m"})
+    for minute in range(0, 10, 2):
+        run.feed(1, lambda r, m=minute: event("ab", context={"s": f"{m} {r.randrange(100)}"}), 300)
+        run.feed(1, share(0.5), rate=1)
+    run.feed(1, lambda r: event("ab", context={"s": r.choice(["late", "other"])}))
+    (day, _) = run.feed(2, share(0.5), rate=1).engine.horizons.copy_panes().values()
+    held = {dict(slice_).get("s") for pane in day.values() for slice_, _ in pane.served.tables}
+    assert held & {"late", "other"} == {"late"}
