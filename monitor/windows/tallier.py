@@ -91,6 +91,8 @@ class Tallier:
             terms = _Terms()
             for name, labelled in self.labeller.label(paid).items():
                 _add_terms(terms, name, labelled, self._sponsored)
+                if labelled.groups and (other := self.labeller.against_catalog(name, labelled, ())):
+                    _add_terms(terms, against_catalog(name), other, self._sponsored)
             for slices in slicings.values():
                 for start, slice_, chosen in _cells(batch, slices, paid.top_size > 0, step):
                     tallies[start].add(Tally(_tables(terms, batch, slice_, chosen)))

@@ -122,7 +122,15 @@ def test_each_further_measure_fills_its_panel(broker, tmp_path):
         settings |= getattr(family, "SETTINGS", {})
         for event in events:
             family.enrich(event, rng)
-    settings["rules"] = [{"name": n, "metric": n, "above": 0.5} for n in settings["measures"]]
+    for event in events[::3]:
+        event["pool"] = {"g": dict.fromkeys("abc", 20)}
+    for item in (item for event in events[::10] for item in event["items"][:1]):
+        item["sponsored"] = True
+    rows = (f"{item},{'abc'[item % 3]}\n" for item in range(30))
+    (tmp_path / "items.csv").write_text("".join(["id,g\n", *rows]))
+    settings["catalog"] = {"path": str(tmp_path / "items.csv"), "id": "id"}
+    names = [*settings["measures"], *(each.name for each in CORE if each.rarely_defined)]
+    settings["rules"] = [{"name": n, "metric": n, "above": 0.5} for n in names]
     topic, stack = broker.create_topic(), Stack(tmp_path)
     broker.produce(topic, encoded([*events, {"time": T0 + 360, "items": []}]))
     kafka = {"bootstrap_servers": broker.address, "topics": [topic], "idle_after": "1h"}

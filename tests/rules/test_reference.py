@@ -264,3 +264,16 @@ def test_logs_with_unlike_references_are_not_compared():
     found = monitor.compare(events, [each | {"pool": None} for each in events]).differences
     assert {each.metric for each in found if each.clear} == {"due_share"}
     assert (found[0].metric, found[0].unlike) == ("exposure_parity", True)
+
+
+def test_sponsored_slots_are_measured_where_a_catalogue_gives_the_due_shares():
+    ids, labels, _, people = workers()
+    draw = searches({"all": [each for own in people.values() for each in own]}, [1], 0)
+
+    def with_an_ad(rng):
+        made = draw(rng)
+        return made | {"items": [{"id": "nurse0", "sponsored": True}, *made["items"]]}
+
+    run = Run(catalog=Catalog(ids, labels), rules=[PARITY]).feed(8, with_an_ad)
+    paid = {r.group: r.value for r in run.engine.snapshot().readings if "sponsored" in r.metric}
+    assert (run.status().state, paid) == ("ok", {"a": 1, "b": 0})
