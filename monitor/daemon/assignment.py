@@ -6,7 +6,7 @@ from collections.abc import Collection
 from monitor.config.kafka import KafkaSettings
 from monitor.journal.messages import FirstOffsets, PartitionState
 from monitor.kafka.gate import Gate, Obstacle
-from monitor.kafka.membership import CommittedOffsets, OffsetMetadata
+from monitor.kafka.offsets import CommittedOffsets, OffsetMetadata
 from monitor.kafka.poll import PartitionProgress, Poll
 from monitor.kafka.source import KafkaSource
 

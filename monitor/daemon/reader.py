@@ -52,11 +52,11 @@ class Reader:
         poll, now = self._source.poll(0.2), self._clock()
         for records in poll.reread:
             decoded = self._enrichment.decode(plan, records.values)
-            self.admission.recall(records.partition, decoded, records.ingested, now)
+            self.admission.recall(records.partition, decoded, records.timestamps, now)
         for records in poll.records:
             decoded = self._enrichment.decode(plan, records.values)
             admitted = self.admission.admit(
-                records.partition, decoded, records.ingested, now, closed
+                records.partition, decoded, records.timestamps, now, closed
             )
             self._note(records, admitted, now)
             for start, pane in self._enrichment.panes(plan, admitted.batch).items():
@@ -112,7 +112,7 @@ class Reader:
 
     def _note(self, records: Records, admitted: Admitted, now: int) -> None:
         partition, uncommitted = records.partition, self.uncommitted
-        self._ingested[partition] = records.ingested[-1]
+        self._ingested[partition] = records.timestamps[-1]
         if len(admitted.rejections) + admitted.ignored < len(records.values):
             self._active[partition] = now
         time, step = admitted.batch.time, self._window.step

@@ -17,6 +17,7 @@ from monitor.kafka.partitions import name_of, partition_named
 from monitor.kafka.poll import Records
 
 POLL_RECORDS = 10_000
+_LOG_APPEND_TIME = 1  # the type of a timestamp that the broker set
 
 
 class Consumer:
@@ -61,6 +62,7 @@ class Consumer:
                 [record.timestamp * 1000 for record in records],
                 [record.value for record in records],
                 [record.key for record in records] if keyed else [],
+                records[0].timestamp_type == records[-1].timestamp_type == _LOG_APPEND_TIME,
             )
             for partition, records in self._consumer.poll(timeout_ms=timeout * 1000).items()
         ]

@@ -4,7 +4,7 @@ Kafka's group coordinator hands out the partitions, and refuses a commit from a 
 """
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,29 +12,17 @@ from typing import Any
 import msgspec
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from msgspec import Struct
 
 from monitor.config.kafka import KafkaSettings
 from monitor.config.settings import JournalSettings
 from monitor.core.times import DAY
 from monitor.kafka.clients import connect, open_consumer
+from monitor.kafka.offsets import CommittedOffsets, with_metadata
 from monitor.kafka.partitions import name_of, partition_named
 
 _TRANSACTION_MS = 10_000  # a dead worker's open transaction holds up readers for this long
 _PATIENCE_MS = 30_000
 _TOPIC = {"cleanup.policy": "delete", "retention.ms": str(7 * DAY // 1000)}
-
-
-class OffsetMetadata(Struct):
-    """Stored with a partition's offset, for its next owner."""
-
-    clock: int | None = None
-    rewind: int | None = None  # reading from here finds the ids of the events in its open panes
-    idle: bool = False
-    known: int = 0  # how many partitions there were when the group began
-
-
-CommittedOffsets = dict[str, tuple[int, OffsetMetadata]]  # with each partition's next offset
 
 
 @dataclass(frozen=True)
@@ -119,12 +107,12 @@ class Membership:
             name: self._consumer.committed(partition_named(name), True, _PATIENCE_MS)
             for name in lease.partitions
         }
-        return _with_metadata(found)
+        return with_metadata(found)
 
     def committed_by_all(self) -> CommittedOffsets:
         """The committed offsets of all the group's partitions. They may be a little stale."""
         found = self._admin.list_group_offsets(self._group)[self._group]
-        return _with_metadata({name_of(partition): each for partition, each in found.items()})
+        return with_metadata({name_of(partition): each for partition, each in found.items()})
 
     def commit(self, lease: Lease, values: Sequence[bytes], reached: CommittedOffsets) -> None:
         """Write messages and offsets in one transaction. Raises LeaseLost after a rebalance."""
@@ -147,12 +135,3 @@ class Membership:
 
     def close(self) -> None:
         self._stack.close()
-
-
-def _with_metadata(found: Mapping[str, Any]) -> CommittedOffsets:
-    """Offsets that an operator has set by hand have no metadata."""
-    return {
-        name: (each.offset, msgspec.json.decode(each.metadata or "{}", type=OffsetMetadata))
-        for name, each in found.items()
-        if each and each.offset >= 0
-    }

@@ -13,13 +13,19 @@ class Records:
 
     partition: str
     offsets: list[int]
-    ingested: list[int]  # Kafka's timestamps, in microseconds; <= 0 where there is none
+    timestamps: list[int]  # in microseconds; <= 0 where there is none
     values: list[bytes | None]
     keys: list[bytes | None] = field(default_factory=list)  # if asked for
+    log_append_time: bool = False  # whether the broker set the timestamps, and not the producers
+
+    @property
+    def arrivals(self) -> list[int]:
+        """When the broker received each record; 0 where it didn't note that."""
+        return self.timestamps if self.log_append_time else [0] * len(self.offsets)
 
     def take(self, rows: slice) -> "Records":
-        columns = (self.offsets[rows], self.ingested[rows], self.values[rows], self.keys[rows])
-        return Records(self.partition, *columns)
+        columns = (self.offsets[rows], self.timestamps[rows], self.values[rows], self.keys[rows])
+        return Records(self.partition, *columns, self.log_append_time)
 
 
 @dataclass(frozen=True)

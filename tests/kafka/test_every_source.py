@@ -9,8 +9,8 @@ import pytest
 from monitor.daemon.assignment import Assignment
 from monitor.kafka import metadata
 from monitor.kafka.gate import Gate
-from monitor.kafka.membership import OffsetMetadata
 from monitor.kafka.memory import MemorySource
+from monitor.kafka.offsets import OffsetMetadata
 from monitor.kafka.poll import PartitionProgress
 from monitor.kafka.source import KafkaSource
 from tests.kafka.polling import Polling, kafka_settings, numbered
@@ -96,7 +96,7 @@ def test_it_reads_every_partition_from_its_stored_offset(log):
     reader.reach(log.topic, 5, 3)
     assert reader.values == {first: numbered(2, 5), second: [None, b"", b"\xff"]}
     assert reader.offsets == {first: [2, 3, 4], second: [0, 1, 2]}
-    assert {t for p in reader.polls for r in p.records for t in r.ingested} == {log.stamp}
+    assert {t for p in reader.polls for r in p.records for t in r.timestamps} == {log.stamp}
     assert not reader.lost.total()
 
 

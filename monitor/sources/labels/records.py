@@ -55,7 +55,7 @@ class KeyedLabels:
 
     def add(self, records: Records, unframe: Unframe) -> None:
         partition = records.partition
-        each = zip(records.offsets, records.ingested, records.keys, records.values, strict=True)
+        each = zip(records.offsets, records.timestamps, records.keys, records.values, strict=True)
         for offset, stamp, key, value in each:
             name = row = None
             try:

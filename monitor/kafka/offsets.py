@@ -1,0 +1,28 @@
+"""What a worker stores with its group's offsets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+
+class OffsetMetadata(Struct):
+    """Stored with a partition's offset, for its next owner."""
+
+    clock: int | None = None
+    rewind: int | None = None  # reading from here finds the ids of the events in its open panes
+    idle: bool = False
+    known: int = 0  # how many partitions there were when the group began
+
+
+CommittedOffsets = dict[str, tuple[int, OffsetMetadata]]  # with each partition's next offset
+
+
+def with_metadata(found: Mapping[str, Any]) -> CommittedOffsets:
+    """Offsets that an operator has set by hand have no metadata."""
+    return {
+        name: (each.offset, msgspec.json.decode(each.metadata or "{}", type=OffsetMetadata))
+        for name, each in found.items()
+        if each and each.offset >= 0
+    }
