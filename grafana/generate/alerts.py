@@ -107,6 +107,12 @@ ALERTS = [
         "Over 5% of requests get their own order back because the reranker can't do its work.",
     ),
     Alert(
+        "FairmonRelayDown",
+        *("critical", "2m", "job"),
+        f"max by (job) ({series('relay_ready')}) == 0",
+        "No process can pass requests on to the reranked topic.",
+    ),
+    Alert(
         "FairmonRerankerEngagedLong",
         *("info", "0s", "job, rule"),
         # Not a wait of a day, which every restart would begin again.

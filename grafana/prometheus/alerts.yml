@@ -77,6 +77,14 @@ groups:
     annotations:
       summary: Over 5% of requests get their own order back because the reranker can't do its work.
       runbook_url: docs/runbook.md#fairmonrerankerfallingback
+  - alert: FairmonRelayDown
+    expr: group by (job) (max by (job) (fairmon_relay_ready) == 0)
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: No process can pass requests on to the reranked topic.
+      runbook_url: docs/runbook.md#fairmonrelaydown
   - alert: FairmonRerankerEngagedLong
     expr: group by (job, rule) (min_over_time((max by (job, rule) (fairmon_reranker_engaged))[1d:1m])
       == 1 and on (job, rule) last_over_time(fairmon_reranker_engaged[1h] offset 1d) == 1 and on (job,

@@ -99,6 +99,7 @@ RERANKER = [
     _counter("quality_lost", "The share of DCG given up, summed over those lists.", "mode"),
     _counter("rerank_shortfalls", "Lists in which the floor or the supply cut a remedy short."),
     _counter("shadow_dropped_lists", "Lists left out of the shadow readings under load."),
+    _gauge("relay_ready", "0 while requests can't pass from their topic to the reranked topic."),
     _gauge("monitor_silence_seconds", "How long a replica has not heard its monitor."),
 ]
 PIPELINE = [

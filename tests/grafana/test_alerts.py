@@ -132,6 +132,12 @@ CASES = [
         {29: None, 50: JOB},
     ),
     (
+        "FairmonRelayDown",
+        "is quiet while one relay works",
+        given(relay_ready="1x4 0x30") + given("b", relay_ready="1x9 0x9 1x9"),
+        {9: None, 12: JOB, 20: None},
+    ),
+    (
         "FairmonRerankerEngagedLong",
         "counts across a restart",
         given(reranker_engaged={R: "0x59 1x600 stale"})

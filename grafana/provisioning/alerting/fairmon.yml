@@ -305,6 +305,42 @@ groups:
     annotations:
       summary: Over 5% of requests get their own order back because the reranker can't do its work.
       runbook_url: docs/runbook.md#fairmonrerankerfallingback
+  - uid: FairmonRelayDown
+    title: FairmonRelayDown
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job) (max by (job) (fairmon_relay_ready) == 0)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 2m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: critical
+    annotations:
+      summary: No process can pass requests on to the reranked topic.
+      runbook_url: docs/runbook.md#fairmonrelaydown
   - uid: FairmonRerankerEngagedLong
     title: FairmonRerankerEngagedLong
     condition: B
