@@ -52,6 +52,8 @@ def _fairness() -> str:
 
 _LAG = "sum by (job) (max by (job, partition) ({}))".format
 _EVENTS = "max by (job) (sum by (job, instance) (rate({}[10m])))".format
+# Across a restart too, which may change `instance`, and is when most losses are found.
+_GREW = "max by (job) ({0}) > min by (job) (min_over_time({0}[1h]))".format
 _REQUESTS = "sum by (job) (rate({}[5m]))".format
 _ENGAGED = series("reranker_engaged")
 
@@ -79,7 +81,7 @@ ALERTS = [
         *("critical", "5m", "job"),
         f"(last_over_time({_EVALUATOR}[1d]) unless on (job) "
         f"({_EVALUATOR} and {series('ready')} == 1)) or absent_over_time({_EVALUATOR}[1d])",
-        "The monitor is down, or can't read Kafka or write its state. Nothing is being judged.",
+        "The monitor is down or hung, or can't read Kafka or write its state. Nothing is judged.",
     ),
     Alert(
         "FairmonLagGrowing",
@@ -88,8 +90,40 @@ ALERTS = [
         "The monitor is falling further behind its topics.",
     ),
     Alert(
+        "FairmonCatchingUp",
+        *("warning", "5m", "job"),
+        f"min by (job) ({_EVALUATOR} and {series('ready')} == 1) == 1",
+        "The monitor has been behind its topics for 5 minutes, so no new alert can page.",
+    ),
+    Alert(
+        "FairmonOpenTransaction",
+        *("warning", "0s", "job, partition"),
+        f"{series('open_transaction_seconds')} > 180",
+        "An open transaction has held up partition {{ $labels.partition }} for 3 minutes.",
+    ),
+    Alert(
+        "FairmonPartitionBehind",
+        *("warning", "2m", "job, partition"),
+        series("straggler_seconds"),
+        "The times in partition {{ $labels.partition }} are far behind those in another.",
+    ),
+    Alert(
+        "FairmonManyLate",
+        *("warning", "2m", "job"),
+        f"({_EVENTS(series('events', outcome='late'))}"
+        f" + {_EVENTS(series('delayed_events', counted_in='horizons'))})"
+        f" / {_EVENTS(series('events'))} > 0.05",
+        "Over 5% of events are older than the window when they come, so it misses them.",
+    ),
+    Alert(
+        "FairmonEventsLost",
+        *("warning", "0s", "job"),
+        f"{_GREW(series('lost_offsets'))} or {_GREW(series('replaced_logs'))}",
+        "Within the last hour, records left Kafka before they could be read, or may have.",
+    ),
+    Alert(
         "FairmonManyRejected",
-        *("warning", "10m", "job"),
+        *("warning", "2m", "job"),
         f"{_EVENTS(series('events', outcome='rejected'))} / {_EVENTS(series('events'))} > 0.05",
         "Over 5% of events are rejected, so the readings may not stand for all traffic.",
     ),

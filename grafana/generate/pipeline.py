@@ -76,10 +76,17 @@ def _left_out() -> list[Panel]:
     return [
         panels.graph(
             "Rejected, late and duplicate events",
-            "Records a second that are in no reading: malformed, too late for their window, or "
+            "Records a second that are in no reading: malformed, older than every horizon, or "
             "repeats of an event that was already counted.",
             "cps",
             Line(f"max by (outcome) ({outcomes})", "{{outcome}}"),
+        ),
+        panels.graph(
+            "Delayed events",
+            "Events a second that came after their pane had closed. They count from then on: in "
+            "the window or, if they are older than that, only in the horizons.",
+            "cps",
+            Line(f"max by (counted_in) ({rate('delayed_events')})", "{{counted_in}}"),
         ),
         panels.graph(
             "Why events are rejected",

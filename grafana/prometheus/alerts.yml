@@ -39,7 +39,7 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: The monitor is down, or can't read Kafka or write its state. Nothing is being judged.
+      summary: The monitor is down or hung, or can't read Kafka or write its state. Nothing is judged.
       runbook_url: docs/runbook.md#fairmondown
   - alert: FairmonLagGrowing
     expr: group by (job) (sum by (job) (max by (job, partition) (fairmon_lag_records)) > 1000 > sum by
@@ -50,10 +50,53 @@ groups:
     annotations:
       summary: The monitor is falling further behind its topics.
       runbook_url: docs/runbook.md#fairmonlaggrowing
+  - alert: FairmonCatchingUp
+    expr: group by (job) (min by (job) (fairmon_catching_up and fairmon_ready == 1) == 1)
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor has been behind its topics for 5 minutes, so no new alert can page.
+      runbook_url: docs/runbook.md#fairmoncatchingup
+  - alert: FairmonOpenTransaction
+    expr: group by (job, partition) (fairmon_open_transaction_seconds > 180)
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: An open transaction has held up partition {{ $labels.partition }} for 3 minutes.
+      runbook_url: docs/runbook.md#fairmonopentransaction
+  - alert: FairmonPartitionBehind
+    expr: group by (job, partition) (fairmon_straggler_seconds)
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: The times in partition {{ $labels.partition }} are far behind those in another.
+      runbook_url: docs/runbook.md#fairmonpartitionbehind
+  - alert: FairmonManyLate
+    expr: group by (job) ((max by (job) (sum by (job, instance) (rate(fairmon_events_total{outcome="late"}[10m])))
+      + max by (job) (sum by (job, instance) (rate(fairmon_delayed_events_total{counted_in="horizons"}[10m]))))
+      / max by (job) (sum by (job, instance) (rate(fairmon_events_total[10m]))) > 0.05)
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: Over 5% of events are older than the window when they come, so it misses them.
+      runbook_url: docs/runbook.md#fairmonmanylate
+  - alert: FairmonEventsLost
+    expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min by (job) (min_over_time(fairmon_lost_offsets_total[1h]))
+      or max by (job) (fairmon_replaced_logs_total) > min by (job) (min_over_time(fairmon_replaced_logs_total[1h])))
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: Within the last hour, records left Kafka before they could be read, or may have.
+      runbook_url: docs/runbook.md#fairmoneventslost
   - alert: FairmonManyRejected
     expr: group by (job) (max by (job) (sum by (job, instance) (rate(fairmon_events_total{outcome="rejected"}[10m])))
       / max by (job) (sum by (job, instance) (rate(fairmon_events_total[10m]))) > 0.05)
-    for: 10m
+    for: 2m
     labels:
       severity: warning
     annotations:

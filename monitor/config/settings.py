@@ -164,6 +164,14 @@ class WindowSettings(Section):
             self.coarse_step(self.size, 150) if self.size > DAY and self.panes > 1500 else self.step
         )
 
+    @property
+    def reach(self) -> int:
+        """How far before the window's end an event can still be in it or in a horizon."""
+        # A horizon moves by coarse steps, each at most a 24th of it, and is a whole number of them.
+        return max(
+            [self.size, *(h + 2 * max(h // 24, self.step) for h in self.horizons if h > self.size)]
+        )
+
     def coarse_step(self, size: int, least: int) -> int:
         """The longest round number of steps that fits `least` times into `size`."""
         length = max([self.step, *(each for each in _ROUND if each * least <= size)])

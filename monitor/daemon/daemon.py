@@ -26,10 +26,12 @@ from monitor.offline.baselines import learn_baselines
 from monitor.rules.alerts import Alert, DemandShift, EngagementChange, Event
 from monitor.serving.http import Command
 from monitor.serving.responder import Control
+from monitor.windows.tally import Pane
 
 log = logging.getLogger(__name__)
 
 _COMMIT_EVERY = SECOND
+_READINGS_A_SECOND = 500  # worked out again between steps, while delayed events keep coming
 _KINDS: dict[type, EntryKind] = {
     Alert: "alert",
     EngagementChange: "engagement",
@@ -56,7 +58,9 @@ class Daemon:
         self._enrichment, self._labels = enrichment, enrichment.labels
         self._server, self._health, self._clock = server, health, clock
         catalog = self._labels.catalog(plan)
-        self.engine = Engine(plan.settings, catalog, stored.engine, stored.panes, stored.coarse)
+        self.engine = Engine(
+            plan.settings, catalog, stored.engine, stored.panes, stored.coarse, stored.delayed
+        )
         enrichment.resume(stored.panes)
         stored.panes.clear()  # so that each is freed when it leaves the window
         stored.coarse.clear()
@@ -74,6 +78,8 @@ class Daemon:
         self._committed = 0
         self._written = b""
         self._backlog = True
+        self._outdated, self._refreshed = False, 0  # whether the pages lack delayed events
+        self._warned: set[tuple[str, str]] = set()
         self._engaged = self.engine.engaged()
 
     def turn(self) -> None:
@@ -108,8 +114,15 @@ class Daemon:
                 self._unsaved = self._failure = None
                 if checkpoint.engine:
                     self._engaged = self.engine.engaged()
-                    self.pages.refresh(self.engine)
+                    self._refresh(now)
+        wait = len(self.pages.snapshot.readings) // _READINGS_A_SECOND * SECOND
+        if self._outdated and not self._unsaved and abs(now - self._refreshed) >= wait:
+            self._refresh(now)
         self._publish(now)
+
+    def _refresh(self, now: int) -> None:
+        self.pages.refresh(self.engine)
+        self._outdated, self._refreshed = False, now
 
     def swap(self, plan: Plan) -> None:
         """Go on under another plan, with the same history. InputError leaves the old in force."""
@@ -134,19 +147,27 @@ class Daemon:
         engine, feed = self.engine, self._feed
         self._labels.relabel(engine.labeller)
         new = feed.take()
-        addends = {start: encode_pane(pane) for start, pane in new.panes.items()}
-        engine.add(new.panes)
-        before = (self._backlog, engine.window.end)
+        tallies = [*new.panes.items(), *(each for _, late in new.delayed for each in late.items())]
+        addends = [(start, encode_pane(pane)) for start, pane in tallies]
+        before = (self._backlog, engine.window.end, engine.state().began)
         self._backlog = feed.backlog(now)
-        for watermark, command in new.commands:
+        self._add(new.panes)
+        # Each at its own watermark, so that evaluators agree however their commits fall.
+        ordered: list[tuple[int | None, dict[int, Pane] | Command]] = [*new.delayed, *new.commands]
+        for watermark, what in sorted(ordered, key=lambda each: each[0] or 0):
             self._advance(watermark, now)
-            self._obey(command, now)
+            if isinstance(what, Command):
+                self._obey(what, now)
+            else:
+                self._add(what)
         self._advance(feed.watermark(now), now)
         if not self._backlog:
             engine.go_live()
-        changed = before != (self._backlog, engine.window.end) or bool(self._trail)
+        changed = before != (self._backlog, engine.window.end, engine.state().began) or bool(
+            self._trail
+        )
         written, self._written = self._written, msgspec.msgpack.encode(feed.state)
-        if not changed and written == self._written:
+        if not (changed or addends) and written == self._written:
             return None
         trail, self._trail = self._trail, []
         state, mode = engine.state() if changed else None, (engine.settings.rerank.mode, self.mode)
@@ -155,7 +176,23 @@ class Daemon:
             for key, panes in engine.horizons.take_changed().items()
             for start, pane in panes.items()
         }
-        return Checkpoint(feed.state, state, addends, new.keys, trail, mode, new.rejects, coarse)
+        delayed = encode_pane(engine.delayed) if engine.delayed else None
+        return Checkpoint(
+            feed.state,
+            state,
+            addends,
+            new.keys,
+            trail,
+            mode,
+            new.rejects,
+            coarse,
+            new.forgotten,
+            delayed,
+        )
+
+    def _add(self, panes: dict[int, Pane]) -> None:
+        self._outdated |= any(start < (self.engine.window.end or 0) for start in panes)
+        self.engine.add(panes)
 
     def _advance(self, watermark: int | None, now: int) -> None:
         if watermark is not None:
@@ -201,7 +238,15 @@ class Daemon:
             mode=self.mode,
             now=now,
             health=self._health() | {"overlapping_commits": state.merge.overlaps},
+            delayed=state.admission.delayed,
+            replaced=state.replaced,
+            stragglers=self._feed.stragglers(),
+            held=self._feed.held(),
         )
+        warnings = pipeline.warnings()
+        for new in sorted(warnings.keys() - self._warned):
+            log.warning("%s", warnings[new])
+        self._warned = set(warnings)
         pages = self.pages.pages(pipeline)
         control = Control(self.mode, self._engaged)
         self._server.publish(pipeline.problem, control, pages, list(self.engine.evaluators))

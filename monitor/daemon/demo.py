@@ -100,6 +100,7 @@ class Demo:
         """Healthy traffic in real time, for ever."""
         while True:
             self._daemon.turn()
+            self._daemon.commit()  # its clock moves only once a minute, but the server's doesn't
             time.sleep(0.2)
             if wall_clock() >= self._now + MINUTE:
                 self._serve_minute()

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 
 import msgspec
+import numpy as np
 
 from monitor.core.errors import InputError
 from monitor.core.times import SECOND, format_duration
@@ -16,13 +17,15 @@ from monitor.daemon.clock import wall_clock
 from monitor.daemon.feed import BEHIND, Uncommitted
 from monitor.daemon.plan import Plan
 from monitor.engine.admission import Admission
-from monitor.journal.codec import decode_pane
+from monitor.engine.watermark import Watermark
+from monitor.journal.codec import DamagedPane, decode_pane
+from monitor.journal.fingerprint import without_origin
 from monitor.journal.messages import (
     FORMAT,
     CommandMessage,
     CommitMarker,
     CommitPart,
-    FirstOffsets,
+    PartitionState,
     read_header,
     read_message,
     write_message,
@@ -51,18 +54,22 @@ class Merger:
         # No reload changes these.
         self._journal, self._step = plan.settings.journal, plan.settings.window.step
         self._admission = Admission(plan.settings, state.admission)
+        self._watermark = Watermark(plan.settings, state.admission)
         self._partition = f"{self._journal.topic}:0"
         self._unread: int | None = None
+        self._held = 0
         self._warned: set[str] = set()
 
     def read(self, plan: Plan, closed: int | None) -> None:
         poll = self._source.poll(0.2)
+        if poll.damaged:
+            raise self._damage()
         for records in poll.records:
             for value in records.values if records.partition == self._partition else ():
                 self._apply(plan, value or b"")
-        self.state.positions |= {name: at.position for name, at in poll.progress.items()}
+        self.state.move(poll.progress)
         progress = poll.progress.get(self._partition)
-        self._unread = progress.lag if progress else None
+        self._unread, self._held = (progress.lag, progress.held) if progress else (None, 0)
         self.problem = poll.problem or self._silence()
 
     def submit(self, plan: Plan, command: Command) -> None:
@@ -88,6 +95,22 @@ class Merger:
         lags = {name: at.lag for name, at in merge.partitions.items() if name in merge.known}
         return ({} if self.problem else lags) | {self._partition: self._unread}
 
+    def stragglers(self) -> dict[str, int]:
+        known = self.state.merge.known
+        return {name: by for name, by in self._watermark.stragglers().items() if name in known}
+
+    def held(self) -> dict[str, int]:
+        merge = self.state.merge
+        held = {name: at.held for name, at in merge.partitions.items() if name in merge.known}
+        return {name: by for name, by in (held | {self._partition: self._held}).items() if by}
+
+    def _damage(self) -> InputError:
+        return InputError(
+            f"journal.topic: {self._journal.topic} holds damaged tallies, so the readings would be "
+            "wrong. Check the broker's disk. Then give all processes a new journal.topic, and they "
+            "will count again from kafka.start."
+        )
+
     def _silence(self) -> str | None:
         journal = self._journal
         patience = 3 * (journal.worker_timeout + journal.commit_every) + 20 * SECOND
@@ -106,7 +129,7 @@ class Merger:
                     f"journal.topic holds format {header.format}, from a newer fairmon. "
                     "Upgrade evaluators before workers."
                 )
-            if header.fingerprint != plan.fingerprint:
+            if header.fingerprint not in (plan.fingerprint, without_origin(plan.fingerprint)):
                 return self._warn("tallies that were made under other settings")
             message = read_message(data)
         except msgspec.DecodeError:
@@ -115,7 +138,7 @@ class Merger:
             if message.kind == "reset" or message.configured == plan.settings.rerank.mode:
                 command = Command(message.kind, message.value)  # type: ignore[arg-type]
                 self.uncommitted.commands.append((self.state.merge.watermark, command))
-        elif self._overlaps(message.firsts):
+        elif self._overlaps(message):
             self.state.merge.overlaps += isinstance(message, CommitMarker)
             self._warn("tallies of offsets that were already counted")
         elif isinstance(message, CommitPart):
@@ -124,52 +147,77 @@ class Merger:
             self._apply_marker(message)
         return None
 
-    def _overlaps(self, firsts: FirstOffsets) -> bool:
-        partitions = self.state.merge.partitions
+    def _overlaps(self, message: CommitPart | CommitMarker) -> bool:
         return any(
-            first is not None and name in partitions and first < partitions[name].next
-            for name, first in firsts.items()
+            (last := self._continued(name, first, message.topic_id(name)))
+            and (first or 0) < last.next
+            for name, first in message.firsts.items()
         )
 
-    def _closed(self, start: int) -> bool:
-        watermark = self.state.merge.watermark
-        return watermark is not None and start + self._step <= watermark
+    def _continued(self, name: str, first: int | None, topic_id: str) -> PartitionState | None:
+        """How far the partition had been read, unless its log has been replaced since."""
+        last = self.state.merge.partitions.get(name)
+        replaced = first is None or (last and topic_id and last.topic_id not in ("", topic_id))
+        return None if replaced else last
 
     def _add(self, part: CommitPart) -> None:
-        # Until its marker, no pane of this commit may close, or it would be counted in part.
+        # Until its marker, this commit's partitions are waited for, even if they were idle.
         self.state.merge.idle_until |= dict.fromkeys(part.firsts, 0)
         self.uncommitted.rejects += part.rejects
-        if part.addend and not self._closed(part.start):
-            self.uncommitted.add(part.start, decode_pane(part.addend))
+        if not part.addend:
+            return
+        try:
+            pane, watermark = decode_pane(part.addend), self.state.merge.watermark
+        except DamagedPane:
+            raise self._damage() from None
+        if watermark is not None and part.start + self._step <= watermark:
+            self.uncommitted.delayed.append((watermark, {part.start: pane}))
+        else:
+            self.uncommitted.add(part.start, pane)
 
     def _apply_marker(self, marker: CommitMarker) -> None:
         merge, counts = self.state.merge, self.state.admission
-        # A partition that was idle can bring events for panes that closed without it.
-        late = sum(count for start, count in marker.counted.items() if self._closed(start))
         for outcome, count in marker.events.items():
             counts.events[outcome] = counts.events.get(outcome, 0) + count
-        counts.events["accepted"] -= late
-        counts.events["late"] += late
+        starts, accepted = np.array([*marker.counted.items()], np.int64).reshape(-1, 2).T
+        closed = merge.watermark and merge.watermark - merge.watermark % self._step
+        self._admission.count_delays(starts, accepted, closed)
         counts.rejected = dict(Counter(counts.rejected) + Counter(marker.rejected))
         counts.bad_fields = dict(Counter(counts.bad_fields) + Counter(marker.bad_fields))
         self.state.lost += marker.lost
         for name, reached in marker.partitions.items():
-            first, last = marker.firsts[name], merge.partitions.get(name)
-            if first is not None and last and first > last.next:
-                log.warning(
-                    "No tallies came for offsets %d to %d of %s", last.next, first - 1, name
-                )
-                self.state.lost += first - last.next
+            self._count_gap(name, marker.firsts[name], reached)
             merge.partitions[name] = reached
             merge.idle_until[name] = marker.idle_until if reached.idle else 0
             if reached.clock is not None:
+                if reached.clock != counts.clocks.get(name):
+                    self._watermark.note_lead(reached.clock, marker.last_read or marker.now)
                 counts.clocks[name] = reached.clock
         merge.known, merge.now = marker.known, max(merge.now, marker.now)
         if counts.clocks:
             counts.last_read = max(counts.last_read or 0, marker.last_read or 0) or merge.now
         busy = [name for name in merge.known if merge.idle_until.get(name, 0) < merge.now]
-        if (watermark := self._admission.watermark(busy, merge.now)) is not None:
+        # A worker that has died says nothing, and its partitions mustn't pass for stragglers.
+        merge.reported |= dict.fromkeys(marker.partitions, marker.idle_until)
+        at_end = [
+            n
+            for n, at in merge.partitions.items()
+            if at.at_end and merge.reported.get(n, 0) >= merge.now
+        ]
+        self._watermark.find_stragglers(busy, at_end, merge.now)
+        if (watermark := self._watermark.at(busy, merge.now)) is not None:
             merge.watermark = max(watermark, merge.watermark or watermark)
+
+    def _count_gap(self, name: str, first: int | None, reached: PartitionState) -> None:
+        last, expected = self._continued(name, first, reached.topic_id), first
+        if last:
+            expected = last.next
+        elif name in self.state.merge.partitions:
+            log.warning("Gap in partition %s: its log was replaced, with anything unread", name)
+            self.state.replaced, expected = self.state.replaced + 1, 0
+        if first and expected is not None and first > expected:
+            log.warning("No tallies came for offsets %d to %d of %s", expected, first - 1, name)
+            self.state.lost += first - expected
 
     def _warn(self, what: str) -> None:
         if what not in self._warned:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.core.decoded import Rejected
-from monitor.core.times import MINUTE
+from monitor.core.times import MINUTE, SECOND
+from monitor.daemon.catch_up import CatchUp
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.feed import BEHIND, Uncommitted
 from monitor.daemon.plan import Plan
-from monitor.engine.admission import Admission, Admitted, Keys
+from monitor.engine.admission import Admission, Admitted
+from monitor.engine.duplicates import Keys
+from monitor.engine.watermark import Watermark
 from monitor.journal.state import ReaderState
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.poll import PartitionProgress, Records, Source
@@ -20,6 +23,8 @@ from monitor.serving.http import Command
 log = logging.getLogger(__name__)
 
 _MOST_AHEAD = 60  # steps, or a window, that a partition may run ahead of the slowest
+_AT_END = 2 * SECOND  # a partition that is read with less delay than this has no backlog
+_REMEMBERED = 200_000  # records, over all partitions, whose ids outlast their panes' closing
 
 
 class Reader:
@@ -41,33 +46,42 @@ class Reader:
         self._window, self._idle_after = plan.settings.window, plan.settings.kafka.idle_after
         self.state, self.uncommitted = state, Uncommitted()
         self.admission = Admission(plan.settings, state.admission, keys)
+        self._watermark, self._catch_up = Watermark(plan.settings, state.admission), CatchUp()
         self.progress: dict[str, PartitionProgress] = {}
         self.problem: str | None = "connecting"
         self._slowest_elsewhere: int | None = None
         self._active: dict[str, int] = {}  # when each partition last gave an event
-        self._ingested: dict[str, int] = {}  # the broker's time of its last record
         self._logged: dict[str, int] = {}  # when each reason for rejecting was last logged
 
     def read(self, plan: Plan, closed: int | None) -> None:
         poll, now = self._source.poll(0.2), self._clock()
+        for partition, offset in poll.replaced.items():
+            keys = self.admission.ids.restart(partition, offset)
+            self.uncommitted.forget(keys)
+            self.uncommitted.remember(keys)
         for records in poll.reread:
             decoded = self._enrichment.decode(plan, records.values)
-            self.admission.recall(records.partition, decoded, records.timestamps, now)
+            self.admission.recall(records.partition, decoded, records.offsets)
         for records in poll.records:
             decoded = self._enrichment.decode(plan, records.values)
             admitted = self.admission.admit(
-                records.partition, decoded, records.timestamps, now, closed
+                records.partition, decoded, records.offsets, records.arrivals, now, closed
             )
             self._note(records, admitted, now)
             for start, pane in self._enrichment.panes(plan, admitted.batch).items():
                 self.uncommitted.add(start, pane)
         self.progress, self.problem = poll.progress, poll.problem
         self.state.lost += sum(poll.lost.values())
+        self.state.replaced += len(poll.replaced)
+        for partition in poll.replaced.keys() - poll.progress.keys():  # it no longer exists
+            self.state.positions.pop(partition, None)
+        self.state.move(poll.progress)
         for partition, progress in poll.progress.items():
-            self.state.positions[partition] = progress.position
-            if progress.lag is None or partition not in self._active:
-                self._active[partition] = now
-        self._pace(now, max(self._window.size, _MOST_AHEAD * self._window.step))
+            self._follow(partition, progress, now)
+            self._forget_ids(partition, progress.position, closed)
+        at_end = [partition for partition in self.progress if self.at_end(partition, now)]
+        self._watermark.find_stragglers(self.busy(now), at_end, now)
+        self._pace(at_end, now, max(self._window.size, _MOST_AHEAD * self._window.step))
 
     def keep_pace_with(self, clock: int | None) -> None:
         """Don't run far ahead of this event time, which is that of other workers' partitions."""
@@ -81,14 +95,22 @@ class Reader:
         return taken
 
     def watermark(self, now: int) -> int | None:
-        return self.admission.watermark(self.busy(now), now) if self.progress else None
+        return self._watermark.at(self.busy(now), now) if self.progress else None
 
     def backlog(self, now: int) -> bool:
         return any(self.behind(partition, now) for partition in self.progress)
 
     def behind(self, partition: str, now: int) -> bool:
-        lag = self.progress[partition].lag
-        return lag is None or (lag > 0 and self._ingested.get(partition, 0) < now - BEHIND)
+        return self._delayed_by(partition, BEHIND, now)
+
+    def at_end(self, partition: str, now: int) -> bool:
+        return not self._delayed_by(partition, _AT_END, now)
+
+    def stragglers(self) -> dict[str, int]:
+        return {p: by for p, by in self._watermark.stragglers().items() if p in self.progress}
+
+    def held(self) -> dict[str, int]:
+        return {partition: at.held for partition, at in self.progress.items() if at.held}
 
     def lag(self) -> dict[str, int | None]:
         return {partition: progress.lag for partition, progress in self.progress.items()}
@@ -101,10 +123,28 @@ class Reader:
             if progress.lag != 0 or now - self._active[partition] < self._idle_after
         ]
 
-    def _pace(self, now: int, lead: int) -> None:
-        """Pause partitions more than `lead` ahead of the slowest, as open panes take memory."""
+    def _delayed_by(self, partition: str, delay: int, now: int) -> bool:
+        lag = self.progress[partition].lag
+        return lag is None or (lag > 0 and not self._catch_up.within(partition, delay, now))
+
+    def _follow(self, partition: str, progress: PartitionProgress, now: int) -> None:
+        if progress.lag is None or partition not in self._active:
+            self._active[partition] = now
+        self._catch_up.note(partition, progress, now)
+        if partition in self._catch_up.times:
+            self._watermark.caught_up(partition, self._catch_up.times[partition])
+
+    def _forget_ids(self, partition: str, position: int, closed: int | None) -> None:
+        """Keep those of the panes that the partition still fills, and of its latest records."""
+        window, clock = self._window, self.state.admission.clocks.get(partition, 0)
+        offset = position - _REMEMBERED // len(self.progress)
+        filled, expired = clock - window.lateness - window.step, (closed or clock) - window.reach
+        self.uncommitted.forget(self.admission.ids.forget(partition, offset, filled, expired))
+
+    def _pace(self, at_end: list[str], now: int, lead: int) -> None:
+        """Pause partitions more than `lead` ahead of one with a backlog: open panes take memory."""
         clocks = self.state.admission.clocks
-        waited = [clocks[partition] for partition in self.busy(now) if partition in clocks]
+        waited = [clocks[p] for p in self.progress.keys() - set(at_end) if p in clocks]
         if self._slowest_elsewhere is not None:
             waited.append(self._slowest_elsewhere)
         horizon = min(waited, default=now) + lead
@@ -112,14 +152,13 @@ class Reader:
 
     def _note(self, records: Records, admitted: Admitted, now: int) -> None:
         partition, uncommitted = records.partition, self.uncommitted
-        self._ingested[partition] = records.timestamps[-1]
-        if len(admitted.rejections) + admitted.ignored < len(records.values):
+        self._watermark.read(partition, admitted.times, now)
+        if len(admitted.times):
             self._active[partition] = now
         time, step = admitted.batch.time, self._window.step
         starts, counts = np.unique(time - time % step, return_counts=True)
         uncommitted.counted.update(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
-        for at, keys in admitted.keys.items():
-            uncommitted.keys[at] |= keys
+        uncommitted.remember(admitted.keys)
         for index, reason, detail in admitted.rejections:
             offset = records.offsets[index]
             uncommitted.rejects.append(Rejected(partition, offset, reason, detail))

@@ -65,16 +65,17 @@ def build_daemon(
 ) -> Daemon:
     """Build the daemon, its feed and, in the role `both`, a worker. The stack closes them."""
     plan, stored = reloader.plan, journal.load()
-    kafka, positions = plan.settings.kafka, stored.reader.positions
+    kafka, read = plan.settings.kafka, stored.reader
+    open_source = partial(KafkaSource, positions=read.positions, topic_ids=read.topic_ids)
     enrichment, dead_letters = Enrichment(plan, labels), _dead_letters(plan, stack)
     feed: Feed
     if topic := plan.settings.journal.topic:
         kafka = kafka.model_copy(update={"topics": [topic], "start": "earliest"})
-        source = stack.enter_context(closing(KafkaSource(kafka, positions, key="journal.topic")))
+        source = stack.enter_context(closing(open_source(kafka, key="journal.topic")))
         outbox = stack.enter_context(closing(Outbox(kafka, topic)))
         feed = Merger(plan, source, outbox.send, stored.reader)
     else:
-        source = stack.enter_context(closing(KafkaSource(kafka, positions)))
+        source = stack.enter_context(closing(open_source(kafka)))
         gate = Gate(source, enrichment.obstacle)
         feed = Reader(plan, gate, enrichment, stored.reader, stored.keys, dead_letters)
     health = partial(_health, reloader, dead_letters)

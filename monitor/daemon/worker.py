@@ -23,6 +23,7 @@ from monitor.journal.state import ReaderState
 from monitor.kafka.clients import connect_admin
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.membership import Lease, LeaseLost, Membership
+from monitor.kafka.offsets import CommittedOffsets
 from monitor.kafka.problems import explain
 
 log = logging.getLogger(__name__)
@@ -104,18 +105,20 @@ class Worker:
 
     def _work(self, membership: Membership, lease: Lease, abandoned: threading.Event) -> None:
         log.info("This worker reads %s", ", ".join(sorted(lease.partitions)) or "no partition")
-        mine, everyone = membership.committed(lease), membership.committed_by_all()
+        mine, everyone = map(
+            self._own, (membership.committed(lease), membership.committed_by_all())
+        )
         plan, enrichment = self._reloader.plan, self._enrichment
         assignment = Assignment(self._kafka, lease.partitions, mine, everyone, enrichment.obstacle)
         with closing(assignment):
             clocks = {name: each.clock for name, (_, each) in mine.items() if each.clock}
-            state = ReaderState(admission=AdmissionState(clocks))
+            latest = {name: each.latest for name, (_, each) in mine.items() if each.latest}
+            state = ReaderState(admission=AdmissionState(clocks, latest=latest))
             reader = Reader(plan, assignment, enrichment, state, {}, self._dead_letters)
             due = wall_clock() + SECOND
             while not abandoned.is_set() and membership.lease() is lease:
                 stopping = self._stop.is_set()
                 reader.read(self._reloader.plan, None)
-                assignment.note(reader.admission.open_panes())
                 self._problem, self.lag = reader.problem, reader.lag()
                 self._worked = time.monotonic()
                 if stopping or wall_clock() >= due or len(reader.uncommitted.panes) > _MOST_PANES:
@@ -123,6 +126,11 @@ class Worker:
                     due = wall_clock() + self._journal.commit_every
                 if stopping:
                     return
+
+    def _own(self, offsets: CommittedOffsets) -> CommittedOffsets:
+        """Without those that were reached under other topics or another `input`."""
+        mine = ("", self._fingerprint)
+        return {name: each for name, each in offsets.items() if each[1].fingerprint in mine}
 
     def _commit(
         self, membership: Membership, lease: Lease, assignment: Assignment, reader: Reader
@@ -138,10 +146,13 @@ class Worker:
                 p.lag,
                 name not in busy,
                 reader.behind(name, now),
+                reader.at_end(name, now),
+                p.held,
+                p.topic_id,
             )
             for name, p in reader.progress.items()
         }
-        firsts, offsets = assignment.checkpoint(states, reader.admission.open_panes())
+        firsts, offsets = assignment.checkpoint(reader, self._fingerprint, now)
         marker = CommitMarker(
             FORMAT,
             self._fingerprint,
@@ -157,12 +168,14 @@ class Worker:
             now + 2 * self._journal.commit_every + SECOND,
             counts.bad_fields,
         )
-        messages = [*commit_parts(self._fingerprint, firsts, done.panes, done.rejects), marker]
+        topic_ids = {name: state.topic_id for name, state in states.items()}
+        parts = commit_parts(self._fingerprint, firsts, done.panes, done.rejects, topic_ids)
+        messages = [*parts, marker]
         membership.commit(lease, [*map(write_message, messages)], offsets)
         reader.state.reset_counts()
         waited = []
         if any(state.lag for state in states.values()):
-            everyone = membership.committed_by_all()
+            everyone = self._own(membership.committed_by_all())
             others = (everyone[name][1] for name in assignment.others & everyone.keys())
             waited = [each.clock for each in others if each.clock and not each.idle]
         reader.keep_pace_with(min(waited, default=None))

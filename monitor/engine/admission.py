@@ -1,35 +1,43 @@
-"""Decides which live records count, and how far event time has come.
-
-A record's fate depends on its own partition alone, never on how records fell into polls.
-"""
+"""Decides which live records count."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
 from monitor.config.settings import Settings
-from monitor.core.arrays import Bools, Hashes, Ints
+from monitor.core.arrays import Bools, Ints
 from monitor.core.batch import Batch
 from monitor.core.decoded import Decoded, Rejection
 from monitor.core.times import format_duration
+from monitor.engine.duplicates import Keys, RecentIds
 
 OUTCOMES = ("accepted", "rejected", "duplicate", "late")
+DELAYS = ("window", "horizons")  # where an event counts that came after its pane had closed
 
-Keys = dict[tuple[str, int], set[int]]  # of the events counted, by partition and pane
+
+class Wait(Struct):
+    """The wait for a partition that is far behind the others."""
+
+    since: int  # wall time
+    goal: int  # the event time that ends it
+    over: bool = False  # it took too long, so the partition is a straggler
 
 
 class AdmissionState(Struct, rename={"last_read": "heard"}):  # its name in stored state
     """The clocks and counts that are stored with the offsets."""
 
-    clocks: dict[str, int] = {}  # each partition's latest event time
+    clocks: dict[str, int] = {}  # how far each partition's event time has surely come
     last_read: int | None = None  # the wall time at which the last event was read
     events: dict[str, int] = {}  # by outcome
     rejected: dict[str, int] = {}  # by reason
     bad_fields: dict[str, int] = {}  # events accepted without an optional field, by the field
+    delayed: dict[str, int] = {}  # accepted events whose pane had closed, by where they count
+    latest: dict[str, int] = {}  # each partition's latest event time
+    last_led: int | None = None  # `last_read` of the events that weren't far behind
+    waits: dict[str, Wait] = {}  # by partition
 
 
 @dataclass
@@ -38,12 +46,12 @@ class Admitted:
 
     batch: Batch
     rejections: list[Rejection]
-    keys: Keys = field(default_factory=dict)
-    ignored: int = 0  # sound records that are no rankings
+    keys: Keys
+    times: Ints  # of all the events that weren't rejected
 
 
 class Admission:
-    """Leaves out events that are late, repeated or from the future, and gives the watermark."""
+    """Leaves out events that are repeated, from the future, or older than every horizon."""
 
     def __init__(
         self, settings: Settings, state: AdmissionState | None = None, keys: Keys | None = None
@@ -51,90 +59,60 @@ class Admission:
         self._window = settings.window
         self.state = state or AdmissionState()
         self.state.events = dict.fromkeys(OUTCOMES, 0) | self.state.events
-        self._keys = keys or {}
+        self.state.delayed = dict.fromkeys(DELAYS, 0) | self.state.delayed
+        self.ids = RecentIds(keys or {})
 
     def admit(
         self,
         partition: str,
         decoded: Decoded,
-        ingested: Sequence[int],
+        offsets: Sequence[int],
+        arrivals: Sequence[int],
         now: int,
         closed: int | None,
     ) -> Admitted:
-        """Decide which of one partition's decoded records count, and move its clock.
+        """Decide which of one partition's decoded records count.
 
-        `ingested` has the broker's time of each record, and `closed` is the window's end.
+        `arrivals` has the broker's time of each record, or 0. `closed` is the window's end.
         """
-        batch, rejections = decoded.batch, list(decoded.rejections)
-        indices = decoded.records
-        stamps = np.array(ingested, np.int64)[indices]
+        batch, rejections, indices = decoded.batch, list(decoded.rejections), decoded.records
+        stamps = np.array(arrivals, np.int64)[indices]
         arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
         future = batch.time > arrival + self._window.max_ahead
         ahead = f"`time` is more than {format_duration(self._window.max_ahead)} in the future"
         rejections += [Rejection(index, "future", ahead) for index in indices[future].tolist()]
-        # A clock that runs a little fast counts, but can't make other events late.
-        ticks = np.where(future, 0, np.minimum(batch.time, arrival))
-        clock = np.maximum.accumulate(np.append(self.state.clocks.get(partition, 0), ticks))
-        start = batch.time - batch.time % self._window.step
-        limit = np.maximum(clock[:-1] - self._window.lateness, closed or 0)
-        late = ~future & (start + self._window.step <= limit)
-        keys: Keys = {}
-        repeated = self._repeats(partition, batch.key * ~(future | late), start, keys)
+        starts = batch.time - batch.time % self._window.step
+        late = ~future & self._expired(starts, closed)
+        at = np.array(offsets, np.int64)[indices]
+        repeated, keys = self.ids.add(partition, batch.key * ~(future | late), starts, at)
         counted = ~(future | late | repeated)
-        if not counted.all():
-            batch = batch.take(np.flatnonzero(counted))
-        if not future.all():
-            self.state.clocks[partition], self.state.last_read = int(clock[-1]), now
-        self._forget(partition, int(max(clock[-1] - self._window.lateness, closed or 0)))
         counts = (int(counted.sum()), len(rejections), int(repeated.sum()), int(late.sum()))
         for outcome, count in zip(OUTCOMES, counts, strict=True):
             self.state.events[outcome] += count
+        self.count_delays(starts, counted.astype(np.int64), closed)
         if ignored := len(decoded.ignored):  # the outcome exists only for mixed streams
             self.state.events["ignored"] = self.state.events.get("ignored", 0) + ignored
         reasons = Counter(self.state.rejected) + Counter(each.reason for each in rejections)
         self.state.rejected = dict(reasons)
         bad_fields = Counter(each.field for each in decoded.bad_fields)
         self.state.bad_fields = dict(Counter(self.state.bad_fields) + bad_fields)
-        return Admitted(batch, sorted(rejections), keys, ignored)
+        kept = batch if counted.all() else batch.take(np.flatnonzero(counted))
+        return Admitted(kept, sorted(rejections), keys, batch.time[~future])
 
-    def recall(self, partition: str, decoded: Decoded, ingested: Sequence[int], now: int) -> None:
+    def recall(self, partition: str, decoded: Decoded, offsets: Sequence[int]) -> None:
         """Learn the ids of records that were counted before, without counting them again."""
-        counted, self.state = self.state, deepcopy(self.state)
-        self.admit(partition, decoded, ingested, now, None)
-        self.state = counted
+        time, at = decoded.batch.time, np.array(offsets, np.int64)[decoded.records]
+        self.ids.add(partition, decoded.batch.key, time - time % self._window.step, at)
 
-    def open_panes(self) -> list[tuple[str, int]]:
-        """The panes that are still checked for duplicates, each with its partition."""
-        return list(self._keys)
+    def count_delays(self, starts: Ints, accepted: Ints, closed: int | None) -> None:
+        """Count the accepted events whose panes have closed. Those that have expired are late."""
+        if closed is None:
+            return
+        late, outside = self._expired(starts, closed), starts < closed - self._window.size
+        self.state.delayed["window"] += int(accepted[(starts < closed) & ~outside].sum())
+        self.state.delayed["horizons"] += int(accepted[outside & ~late].sum())
+        self.state.events["accepted"] -= int(accepted[late].sum())
+        self.state.events["late"] += int(accepted[late].sum())
 
-    def _repeats(self, partition: str, keys: Hashes, start: Ints, new: Keys) -> Bools:
-        repeated = np.zeros(len(keys), np.bool_)
-        for pane in np.unique(start[keys != 0]).tolist():
-            rows = np.flatnonzero((start == pane) & (keys != 0))
-            seen = self._keys.setdefault((partition, pane), set())
-            listed = keys[rows].tolist()
-            fresh = new[partition, pane] = set(listed) - seen
-            if len(fresh) < len(listed):
-                for row, key in zip(rows.tolist(), listed, strict=True):
-                    repeated[row] = key in seen
-                    seen.add(key)
-            seen |= fresh
-        return repeated
-
-    def watermark(self, busy: Collection[str], now: int) -> int | None:
-        """The time before which no more events are expected. `busy` partitions may have some.
-
-        With none busy, event time runs on at the pace of the wall clock, so windows still close.
-        """
-        clocks, last_read = self.state.clocks, self.state.last_read
-        if last_read is None or any(partition not in clocks for partition in busy):
-            return None
-        if busy:
-            return min(clocks[partition] for partition in busy) - self._window.lateness
-        return min(now, max(clocks.values()) + now - last_read) - self._window.lateness
-
-    def _forget(self, partition: str, limit: int) -> None:
-        """Drop the event ids of panes that end by the limit, since their repeats are late."""
-        for at in [at for at in self._keys if at[0] == partition]:
-            if at[1] + self._window.step <= limit:
-                del self._keys[at]
+    def _expired(self, starts: Ints, closed: int | None) -> Bools:
+        return starts < (-(2**62) if closed is None else closed - self._window.reach)

@@ -45,7 +45,7 @@ class EngineState(Struct):
 
 @dataclass(frozen=True)
 class ClosedWindow:
-    """One step of the window: the pane that closed, and the events that the rules gave."""
+    """One step of the window: what entered it, and the events that the rules gave."""
 
     end: int
     pane: Pane
@@ -72,6 +72,7 @@ class Engine:
         state: EngineState | None = None,
         panes: Mapping[int, Pane] = {},
         coarse: Mapping[HorizonKey, Mapping[int, Pane]] = {},
+        delayed: Pane | None = None,
     ) -> None:
         state = state or EngineState()
         self.settings = settings
@@ -85,6 +86,7 @@ class Engine:
         self.tallier = Tallier(self.labeller, [*SHARED, *FACT_SUMS, *sums])
         self.window = Window(settings.window, state.end, upgraded(panes, self.labeller))
         self.horizons = Horizons(self.labeller, state.end, coarse)
+        self.delayed = delayed  # events that reached the window's closed panes since the last step
         self.evaluators: dict[str, RuleEvaluator] = {}
         self._began = state.began
         self._defaulted: list[str] = []
@@ -113,12 +115,23 @@ class Engine:
 
     def under(self, settings: Settings, catalog: Catalog | None) -> "Engine":
         """The same, with other rules or another catalogue."""
-        panes = self.window.copy_panes(), self.horizons.copy_panes()
+        panes = self.window.copy_panes(), self.horizons.copy_panes(), deepcopy(self.delayed)
         return Engine(settings, catalog, deepcopy(self.state()), *panes)
 
     def add(self, panes: Mapping[int, Pane]) -> None:
+        """Add tallies to their panes. Those of closed panes count from now on."""
         for start, pane in panes.items():
+            if self.window.end is not None and start < self.window.end:
+                self._add_delayed(start, pane, self.window.end)
             self.window.add(start, pane)
+
+    def _add_delayed(self, start: int, pane: Pane, end: int) -> None:
+        self.horizons.add_delayed(start, pane, end)
+        if start >= end - self.window.size:
+            self._began = min(self._began or start, start)
+            self.delayed = self.delayed or Pane()
+            self.delayed.add(Pane(*(Tally(t.tables, by_item=t.by_item) for t in pane.tallies)))
+            self.delayed.bound(self.settings.window.max_items)
 
     def advance(self, watermark: int, backlog: bool = False) -> Iterator[ClosedWindow]:
         """Close the panes that end by the watermark, and judge each window that results."""
@@ -211,6 +224,9 @@ class Engine:
             if self._began is None:
                 self._began = window.end - window.step
             self.horizons.add(window.end, pane)
+            if self.delayed:  # change rules and counters take each event once, as it enters
+                self.delayed.add(pane)
+                pane, self.delayed = self.delayed, None
             step = partial(Step, window.end, settings, self._began)
             views = self._views(window.total.served, pane.served)
             served = step(*views, self.horizons.served)

@@ -32,10 +32,13 @@ class Horizons:
 
     def add(self, end: int, pane: Pane) -> None:
         """Take the pane that has closed at `end`."""
-        start, moved = end - self._labeller.settings.window.step, False
-        for horizon in self._horizons.values():
-            moved |= horizon.add(start, pane) | horizon.advance(end)
-        if moved:
+        if self._add(end - self._labeller.settings.window.step, pane, end):
+            self._read()
+
+    def add_delayed(self, start: int, pane: Pane, end: int) -> None:
+        """Take more events of a pane that has closed. `end` is the window's."""
+        if self._add(start, pane, end):
+            self.served, self.own = [], []  # what was read from them is out of date
             self._read()
 
     def copy_panes(self) -> CoarsePanes:
@@ -44,6 +47,12 @@ class Horizons:
     def take_changed(self) -> CoarsePanes:
         """The panes that have grown since the last call."""
         return {key: horizon.take_changed() for key, horizon in self._horizons.items()}
+
+    def _add(self, start: int, pane: Pane, end: int) -> bool:
+        moved = False
+        for horizon in self._horizons.values():
+            moved |= horizon.add(start, pane) | horizon.advance(end)
+        return moved
 
     def _read(self) -> None:
         """Leaves out a horizon that reaches no further back than a shorter period."""

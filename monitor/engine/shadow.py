@@ -5,6 +5,7 @@ from monitor.core.decoded import Decoded
 from monitor.core.reading import Reading
 from monitor.engine.admission import Admission
 from monitor.engine.engine import Engine
+from monitor.engine.watermark import Watermark
 from monitor.labels.catalog import Catalog
 
 _REQUESTS = "requests"
@@ -21,6 +22,7 @@ class Shadow:
         panes = before._engine.window.copy_panes() if before else {}
         self._engine: Engine = Engine(settings.for_measuring(), catalog, state, panes)
         self._admission: Admission = before._admission if before else Admission(settings)
+        self._watermark = Watermark(settings, self._admission.state)
         # Each sound reading as it would have been served, with its value as it came in.
         self.readings: list[tuple[Reading, float]] = before.readings if before else []
 
@@ -28,13 +30,16 @@ class Shadow:
         self._engine.labeller.relabel(catalog)
 
     def add(self, requests: Decoded, now: int) -> None:
-        engine, unstamped = self._engine, [0] * (len(requests.batch) + len(requests.rejections))
-        admitted = self._admission.admit(_REQUESTS, requests, unstamped, now, engine.window.end)
+        engine, blank = self._engine, [0] * (len(requests.batch) + len(requests.rejections))
+        admitted = self._admission.admit(_REQUESTS, requests, blank, blank, now, engine.window.end)
+        self._watermark.read(_REQUESTS, admitted.times, now)
+        self._watermark.caught_up(_REQUESTS, now)
+        self._admission.ids.forget(_REQUESTS, 1, engine.window.end or 0, 0)
         engine.add(engine.tallier.panes(admitted.batch))
 
     def advance(self, now: int) -> bool:
         """Close the panes that are due. Returns whether the readings have changed."""
-        watermark = self._admission.watermark((), now)
+        watermark = self._watermark.at((), now)
         if watermark is None or not list(self._engine.advance(watermark)):
             return False
         snapshot = self._engine.snapshot()

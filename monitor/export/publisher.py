@@ -40,7 +40,10 @@ class Publisher:
             "rejected": pipeline.rejected,
             "bad_fields": pipeline.bad_fields,
             "lost_offsets": pipeline.lost,
+            "replaced_logs": pipeline.replaced,
+            "delayed_events": pipeline.delayed,
             "lag": pipeline.lag,
+            "warnings": list(pipeline.warnings().values()),
             "catching_up": pipeline.catching_up,
             "problem": pipeline.problem,
             "mode": pipeline.mode,
@@ -59,6 +62,13 @@ def _pipeline_samples(pipeline: PipelineStatus) -> Iterator[Sample]:
     for name, value in pipeline.health.items():
         yield name, (), value
     yield "lost_offsets", (), pipeline.lost
+    yield "replaced_logs", (), pipeline.replaced
+    for counted_in, count in pipeline.delayed.items():
+        yield "delayed_events", (counted_in,), count
+    for partition, behind in pipeline.stragglers.items():
+        yield "straggler_seconds", (partition,), behind / SECOND
+    for partition, held in pipeline.held.items():
+        yield "open_transaction_seconds", (partition,), held / SECOND
     yield "catching_up", (), pipeline.catching_up
     yield "ready", (), pipeline.problem is None
     for partition, lag in pipeline.lag.items():

@@ -109,7 +109,17 @@ PIPELINE = [
         "bad_fields", "Events accepted without an optional field that was unreadable.", "field"
     ),
     _counter("lost_offsets", "Offsets that left retention unread, or were damaged."),
-    _gauge("lag_records", "Records still unread. Absent while unknown.", "partition"),
+    _counter("replaced_logs", "Times that a partition's log was replaced or cut."),
+    _counter(
+        "delayed_events",
+        "Accepted events that came after their pane had closed. Some count only in the horizons.",
+        "counted_in",
+    ),
+    _gauge("lag_records", "Records that wait to be read. Absent while unknown.", "partition"),
+    _gauge(
+        "straggler_seconds", "How far behind a partition is that isn't waited for.", "partition"
+    ),
+    _gauge("open_transaction_seconds", "How long one has held a partition up.", "partition"),
     _gauge("window_end_timestamp_seconds", "The end of the latest window."),
     _gauge("watermark_delay_seconds", "How long ago the latest window ended."),
     _gauge("last_event_timestamp_seconds", "When the last event was read."),

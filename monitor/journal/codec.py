@@ -1,4 +1,4 @@
-"""Encodes panes as compressed MessagePack, and decodes them."""
+"""Encodes panes as compressed MessagePack with a checksum, and decodes them."""
 
 import msgspec
 import numpy as np
@@ -32,14 +32,26 @@ class _Pane(Struct):
     own: _Tally | None
 
 
+class DamagedPane(ValueError):
+    """The bytes aren't those that were written."""
+
+
 def encode_pane(pane: Pane) -> bytes:
     packed = _Pane(_pack(pane.served), _pack(pane.own) if pane.own else None)
-    return zstandard.compress(msgspec.msgpack.encode(packed), 1)
+    return zstandard.ZstdCompressor(1, write_checksum=True).compress(msgspec.msgpack.encode(packed))
 
 
 def decode_pane(data: bytes) -> Pane:
-    packed = msgspec.msgpack.decode(zstandard.decompress(data), type=_Pane)
-    return Pane(_unpack(packed.served), _unpack(packed.own) if packed.own else None)
+    """Raises DamagedPane."""
+    try:
+        # As a stream, so that a damaged size in the header allocates nothing.
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        packed = msgspec.msgpack.decode(stream.decompress(data), type=_Pane)
+        if not stream.eof:
+            raise ValueError
+        return Pane(_unpack(packed.served), _unpack(packed.own) if packed.own else None)
+    except (zstandard.ZstdError, msgspec.DecodeError, ValueError):
+        raise DamagedPane("a tally can't be decoded") from None
 
 
 def _pack(tally: Tally) -> _Tally:

@@ -7,6 +7,9 @@ import msgspec
 
 from monitor.labels.labeller import Labeller
 
+_ORIGIN = ("kafka.topics", "input")
+_READING = {"format", "paths", "ubi", "first_position", "date_order"}  # keys of `input`
+
 
 def shaping(labeller: Labeller) -> dict[str, Any]:
     """The settings that shape a tally. Its keys and values are part of the stored format."""
@@ -27,8 +30,21 @@ def shaping(labeller: Labeller) -> dict[str, Any]:
         "attributes": attributes,
         "slices": sorted(settings.slices, key=lambda each: "".join(each)),
         "journal": settings.journal.topic,
+        "kafka.topics": sorted(set(settings.kafka.topics)),
+        "input": settings.input.model_dump(mode="json", include=_READING, exclude_defaults=True),
     }
 
 
 def fingerprint(shape: dict[str, Any]) -> str:
-    return hashlib.sha256(msgspec.json.encode(shape, order="sorted")).hexdigest()[:16]
+    """A hash of how events are tallied and, after a dash, one of where they come from."""
+    tallying = {key: value for key, value in shape.items() if key not in _ORIGIN}
+    return f"{_hash(tallying)}-{_hash([shape[key] for key in _ORIGIN])}"
+
+
+def without_origin(fingerprint: str) -> str:
+    """The fingerprint as formats 1 and 2 have it, which didn't note where events came from."""
+    return fingerprint.partition("-")[0]
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """The messages that workers and evaluators write to the journal topic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from monitor.windows.debts import Debts
 from monitor.windows.item_totals import ItemTotals
 from monitor.windows.tally import Pane, Tally
 
-FORMAT = 2
+FORMAT = 3
 
 _PART_BYTES = 900_000  # under a broker's default limit on a message
 _PART_ROWS = _PART_BYTES // 24
@@ -41,6 +42,10 @@ class CommitPart(Message, tag="Piece"):
     start: int = 0
     addend: bytes = b""
     rejects: list[Rejected] = []
+    topic_ids: dict[str, str] = {}  # by partition
+
+    def topic_id(self, partition: str) -> str:
+        return self.topic_ids.get(partition, "")
 
 
 class PartitionState(Struct):
@@ -51,6 +56,9 @@ class PartitionState(Struct):
     lag: int | None
     idle: bool
     backlog: bool
+    at_end: bool = False
+    held: int = 0  # how long an open transaction has held it up
+    topic_id: str = ""
 
 
 class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
@@ -67,6 +75,9 @@ class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
     now: int
     idle_until: int  # a worker that has died says nothing, so what it said must lapse
     bad_fields: dict[str, int] = {}
+
+    def topic_id(self, partition: str) -> str:
+        return self.partitions[partition].topic_id
 
 
 class CommandMessage(Message, tag="Order"):
@@ -95,14 +106,19 @@ def read_message(data: bytes) -> CommitPart | CommitMarker | CommandMessage:
 
 
 def commit_parts(
-    fingerprint: str, firsts: FirstOffsets, panes: dict[int, Pane], rejects: list[Rejected]
+    fingerprint: str,
+    firsts: FirstOffsets,
+    panes: dict[int, Pane],
+    rejects: list[Rejected],
+    topic_ids: Mapping[str, str] = {},
 ) -> Iterator[CommitPart]:
+    part = partial(CommitPart, FORMAT, fingerprint, firsts, topic_ids=dict(topic_ids))
     for start, pane in panes.items():
         whole = encode_pane(pane)
         for addend in [whole] if len(whole) <= _PART_BYTES else map(encode_pane, _split(pane)):
-            yield CommitPart(FORMAT, fingerprint, firsts, start, addend)
+            yield part(start, addend)
     for at in range(0, len(rejects), _PART_REJECTS):
-        yield CommitPart(FORMAT, fingerprint, firsts, rejects=rejects[at : at + _PART_REJECTS])
+        yield part(rejects=rejects[at : at + _PART_REJECTS])
 
 
 def _split(pane: Pane) -> Iterator[Pane]:

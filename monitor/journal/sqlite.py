@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -13,47 +13,19 @@ import numpy as np
 
 from monitor.config.settings import WindowSettings
 from monitor.core.errors import InputError
-from monitor.engine.admission import Keys
+from monitor.engine.duplicates import Keys, PaneIds
 from monitor.engine.engine import EngineState
 from monitor.engine.horizons import HorizonKey
 from monitor.journal.codec import decode_pane, encode_pane
-from monitor.journal.fingerprint import fingerprint
+from monitor.journal.database import COLUMNS, FILE, Database, explained, is_environmental
+from monitor.journal.fingerprint import fingerprint, without_origin
 from monitor.journal.state import Checkpoint, ReaderState, Stored
 from monitor.windows.tally import Pane
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
-FILE = "journal.sqlite"
 _MOST_ADDENDS = 256  # rows of one pane before they are merged into one
 _MOST_REJECTS = 1_000_000
-
-# Tallies and all that goes with them belong to the fingerprint of the settings that shaped them.
-_SCHEMA = """
-BEGIN;
-CREATE TABLE generations (fingerprint TEXT PRIMARY KEY, shape BLOB, reader BLOB, engine BLOB);
-CREATE TABLE panes (fingerprint TEXT, start INTEGER, addend BLOB);
-CREATE INDEX panes_by_start ON panes (fingerprint, start);
-CREATE TABLE keys (fingerprint TEXT, start INTEGER, partition TEXT, hashes BLOB);
-CREATE INDEX keys_by_start ON keys (fingerprint, start);
-CREATE TABLE modes (configured TEXT, chosen TEXT);
-CREATE TABLE rejects (id INTEGER PRIMARY KEY, partition TEXT, offset INT, reason TEXT, detail TEXT);
-CREATE TABLE trail (id INTEGER PRIMARY KEY, entry TEXT);
-PRAGMA user_version = 1;
-COMMIT;
-"""
-# What takes each format to the next.
-_MIGRATIONS = (
-    _SCHEMA,
-    """
-BEGIN;
-CREATE TABLE coarse (
-    fingerprint TEXT, horizon INTEGER, declared TEXT, start INTEGER, pane BLOB,
-    PRIMARY KEY (fingerprint, horizon, declared, start));
-PRAGMA user_version = 2;
-COMMIT;
-""",
-)
 
 
 class JournalError(Exception):
@@ -61,105 +33,122 @@ class JournalError(Exception):
 
 
 class SqliteJournal:
-    """Loads and commits a daemon's state, under a lock on its folder."""
+    """Loads and commits a daemon's state, under a lock on its folder.
+
+    Damage raises InputError.
+    """
 
     def __init__(self, folder: Path, shape: dict[str, Any]) -> None:
         self._fingerprint, (self._size, self._step) = fingerprint(shape), shape["window"]
         self._grain = WindowSettings.model_construct(size=self._size, step=self._step).grain
-        self._path = folder / FILE
-        with explained(folder):
+        self._path, self._shape = folder / FILE, msgspec.json.encode(shape)
+        with explained(folder), ExitStack() as stack:
             folder.mkdir(parents=True, exist_ok=True)
-            self._lock = _lock(folder)
-            try:
-                self._db = sqlite3.connect(self._path)
-                self._open(shape)
-            except BaseException:
-                self._lock.close()
-                raise
+            stack.enter_context(closing(_lock(folder)))
+            if not self._path.exists():
+                self._create()
+            self._database = stack.enter_context(closing(Database(self._path)))
+            self._db = self._database.connection
+            self._database.verify()
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+            self._database.migrate()
+            with self._db:
+                self._find_generation()
+            self._engine: bytes | None = next(self._rows("generations"))[3]
+            self._stack = stack.pop_all()
 
-    def _open(self, shape: dict[str, Any]) -> None:
-        db = self._db
-        version = check_format(db, self._path)
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        for migration in _MIGRATIONS[version:]:
-            db.executescript(migration)
-        shapes = dict(db.execute("SELECT fingerprint, shape FROM generations ORDER BY rowid"))
+    def _create(self) -> None:
+        """The file gets its name only when it is whole, so that an empty one is always damage."""
+        draft = self._path.with_suffix(".new")
+        for name in (draft.name, f"{draft.name}-journal", f"{FILE}-wal", f"{FILE}-shm"):
+            draft.with_name(name).unlink(missing_ok=True)
+        with closing(Database(draft, new=True)) as database:
+            database.migrate()
+            with database.connection:
+                database.put("generations", (self._fingerprint, self._shape, None, None, None))
+        draft.replace(self._path)
+
+    def _find_generation(self) -> None:
+        """Find or begin the state of these settings. That of earlier formats is taken over."""
+        shapes = {row[0]: row[1] for row in self._database.rows("generations")}
         if self._fingerprint in shapes:
             return
-        if shapes:
-            last = msgspec.json.decode([*shapes.values()][-1])
-            log.warning(
-                "The settings for %s have changed, so the stored tallies can't be added to. They "
-                "are kept, and come back with the old settings. Counting starts again from "
-                "kafka.start.",
-                ", ".join(key for key, value in shape.items() if last.get(key) != value),
-            )
-        with db:
-            row = (self._fingerprint, msgspec.json.encode(shape))
-            db.execute("INSERT INTO generations (fingerprint, shape) VALUES (?, ?)", row)
+        if (earlier := without_origin(self._fingerprint)) in shapes:
+            for table in ("generations", "panes", "coarse", "keys"):
+                self._run(f"UPDATE {table} SET fingerprint = ?2 WHERE fingerprint = ?1", earlier)
+                self._run(f"UPDATE {table} SET checksum = checksum({COLUMNS[table]}) WHERE {{}}")
+            return
+        last = msgspec.json.decode([*shapes.values()][-1])
+        now = msgspec.json.decode(self._shape)
+        log.warning(
+            "The settings for %s have changed, so the stored tallies can't be added to. They are "
+            "kept, and come back with the old settings. Counting starts again from kafka.start.",
+            ", ".join(key for key, value in now.items() if last.get(key, value) != value),
+        )
+        self._database.put("generations", (self._fingerprint, self._shape, None, None, None))
 
     def load(self) -> Stored:
         with explained(self._path.parent):
-            reader, engine = self._run("SELECT reader, engine FROM generations WHERE {}").fetchone()
+            *_, reader, engine, delayed = next(self._rows("generations"))
             state = msgspec.msgpack.decode(engine, type=EngineState) if engine else EngineState()
             with self._db:
                 self._coarsen(state.end)
             coarse: dict[HorizonKey, dict[int, Pane]] = defaultdict(dict)
-            query = "SELECT horizon, declared, start, pane FROM coarse WHERE {}"
-            for horizon, declared, start, pane in self._run(query):
+            for _, horizon, declared, start, pane in self._rows("coarse"):
                 coarse[horizon, declared][start] = decode_pane(pane)
-            keys: Keys = defaultdict(set)
-            for *at, hashes in self._run("SELECT partition, start, hashes FROM keys WHERE {}"):
-                keys[at[0], at[1]].update(np.frombuffer(hashes, "<u8").tolist())
+            keys = Keys()
+            for _, start, partition, hashes, offset in self._rows("keys"):
+                ids = keys.setdefault((partition, start), PaneIds(offset, set()))
+                ids.keys.update(np.frombuffer(hashes, "<u8").tolist())
             return Stored(
                 msgspec.msgpack.decode(reader, type=ReaderState) if reader else ReaderState(),
                 state,
                 self._merged(),
                 keys,
-                self._db.execute("SELECT configured, chosen FROM modes").fetchone(),
+                next(self._database.rows("modes"), None),
                 dict(coarse),
+                decode_pane(delayed) if delayed else None,
             )
 
     def commit(self, checkpoint: Checkpoint) -> None:
         """Write the checkpoint in one transaction."""
-        try:
-            with self._db:
-                self._write(checkpoint)
-        except sqlite3.OperationalError as error:
-            raise JournalError(f"can't write {self._path}: {error}") from None
+        with explained(self._path.parent):
+            try:
+                with self._db:
+                    self._write(checkpoint)
+            except sqlite3.OperationalError as error:
+                if is_environmental(error):
+                    raise JournalError(f"can't write {self._path}: {error}") from None
+                raise
 
     def close(self) -> None:
-        self._db.close()
-        self._lock.close()
+        self._stack.close()
 
     def _write(self, checkpoint: Checkpoint) -> None:
-        encode, mine = msgspec.msgpack.encode, self._fingerprint
-        self._run("UPDATE generations SET reader = ? WHERE {}", encode(checkpoint.reader))
-        for start, addend in checkpoint.addends.items():
-            self._db.execute("INSERT INTO panes VALUES (?, ?, ?)", (mine, start, addend))
+        encode, mine, put = msgspec.msgpack.encode, self._fingerprint, self._database.put
+        if checkpoint.engine:
+            self._engine = encode(checkpoint.engine)
+        reader = encode(checkpoint.reader)
+        put("generations", (mine, self._shape, reader, self._engine, checkpoint.delayed))
+        for start, addend in checkpoint.addends:
+            put("panes", (mine, start, addend))
             self._compact(start)
-        for (partition, start), keys in checkpoint.keys.items():
-            hashes = np.fromiter(keys, "<u8", len(keys)).tobytes()
-            row = (mine, start, partition, hashes)
-            self._db.execute("INSERT INTO keys VALUES (?, ?, ?, ?)", row)
-        rows = [(mine, *key, pane) for key, pane in checkpoint.coarse.items()]
-        self._db.executemany("REPLACE INTO coarse VALUES (?, ?, ?, ?, ?)", rows)
-        entries = [(entry.decode(),) for entry in checkpoint.trail]
-        self._db.executemany("INSERT INTO trail (entry) VALUES (?)", entries)
+        for partition, start in checkpoint.forgotten:
+            self._run("DELETE FROM keys WHERE start = ? AND partition = ? AND {}", start, partition)
+        for (partition, start), ids in checkpoint.keys.items():
+            hashes = np.fromiter(ids.keys, "<u8", len(ids.keys)).tobytes()
+            put("keys", (mine, start, partition, hashes, ids.offset))
+        put("coarse", *((mine, *key, pane) for key, pane in checkpoint.coarse.items()))
+        put("trail", *((entry.decode(),) for entry in checkpoint.trail))
         if checkpoint.rejects:
-            self._db.executemany(
-                "INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", checkpoint.rejects
-            )
+            put("rejects", *checkpoint.rejects)
             last = "(SELECT max(id) FROM rejects)"
             self._db.execute(f"DELETE FROM rejects WHERE id <= {last} - {_MOST_REJECTS}")
         if checkpoint.engine:
-            self._db.execute(
-                "REPLACE INTO modes (rowid, configured, chosen) VALUES (1, ?, ?)", checkpoint.mode
-            )
-            self._run("UPDATE generations SET engine = ? WHERE {}", encode(checkpoint.engine))
+            self._db.execute("DELETE FROM modes")
+            put("modes", checkpoint.mode)
             if (end := checkpoint.engine.end) is not None:
                 self._run("DELETE FROM panes WHERE start < ? AND {}", end - self._size)
-                self._run("DELETE FROM keys WHERE start < ? AND {}", end)
                 # A horizon ends up to one of its panes before the window does.
                 self._run(
                     "DELETE FROM coarse WHERE start < ? - 1.1 * horizon - ? AND {}",
@@ -187,29 +176,23 @@ class SqliteJournal:
         for pane in self._merged(first, last).values():
             merged.add(pane.lasting() if last > first else pane)
         self._run("DELETE FROM panes WHERE start BETWEEN ? AND ? AND {}", first, last)
-        row = (self._fingerprint, first, encode_pane(merged))
-        self._db.execute("INSERT INTO panes VALUES (?, ?, ?)", row)
+        self._database.put("panes", (self._fingerprint, first, encode_pane(merged)))
 
     def _merged(self, first: int = 0, last: int = 2**62) -> dict[int, Pane]:
         panes: dict[int, Pane] = defaultdict(Pane)
-        query = "SELECT start, addend FROM panes WHERE start BETWEEN ? AND ? AND {}"
-        for start, addend in self._run(query, first, last):
+        for _, start, addend in self._rows("panes", "start BETWEEN ? AND ?", first, last):
             panes[start].add(decode_pane(addend))
         return dict(panes)
+
+    def _rows(self, table: str, where: str = "1", *values: object) -> Iterator[tuple[Any, ...]]:
+        """Those of the settings in force."""
+        return self._database.rows(
+            table, f"{where} AND fingerprint = ?", *values, self._fingerprint
+        )
 
     def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
         """The last parameter is the fingerprint, and {} stands for the test of it."""
         return self._db.execute(statement.format("fingerprint = ?"), (*values, self._fingerprint))
-
-
-def check_format(db: sqlite3.Connection, path: Path) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT:
-        raise InputError(
-            f"{path} has format {version}, from a newer fairmon; this one reads up to {FORMAT}. "
-            "Upgrade, or set another state.path."
-        )
-    return version
 
 
 def _lock(folder: Path) -> sqlite3.Connection:
@@ -225,14 +208,3 @@ def _lock(folder: Path) -> sqlite3.Connection:
             f"Another fairmon is using {folder}. Stop it, or give this one its own state.path."
         ) from None
     return lock
-
-
-@contextmanager
-def explained(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, sqlite3.Error, msgspec.DecodeError) as error:
-        raise InputError(
-            f"state.path: can't use {folder}: {error}. Name a folder that this user can write, "
-            "or move a damaged one aside."
-        ) from None

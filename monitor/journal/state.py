@@ -1,5 +1,6 @@
 """The state that a daemon writes to its journal, and finds there after a restart."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -7,10 +8,12 @@ from msgspec import Struct
 
 from monitor.config.settings import Mode
 from monitor.core.decoded import Rejected
-from monitor.engine.admission import AdmissionState, Keys
+from monitor.engine.admission import AdmissionState
+from monitor.engine.duplicates import Keys, PaneKey
 from monitor.engine.engine import EngineState
 from monitor.engine.horizons import HorizonKey
 from monitor.journal.messages import PartitionState
+from monitor.kafka.poll import PartitionProgress
 from monitor.windows.tally import Pane
 
 
@@ -23,6 +26,7 @@ class MergeState(Struct):
     now: int = 0  # the latest wall time that a worker has written
     watermark: int | None = None
     overlaps: int = 0  # commits left out, as they repeated offsets
+    reported: dict[str, int] = {}  # until when the last report on each partition holds
 
 
 class ReaderState(Struct, rename={"admission": "intake"}):  # its name in stored state
@@ -32,6 +36,12 @@ class ReaderState(Struct, rename={"admission": "intake"}):  # its name in stored
     lost: int = 0  # offsets that could not be read
     admission: AdmissionState = msgspec.field(default_factory=AdmissionState)
     merge: MergeState = msgspec.field(default_factory=MergeState)
+    topic_ids: dict[str, str] = {}  # by partition: of the topic that its position is in
+    replaced: int = 0  # times that a partition's log was replaced or cut
+
+    def move(self, progress: Mapping[str, PartitionProgress]) -> None:
+        for partition, at in progress.items():
+            self.positions[partition], self.topic_ids[partition] = at.position, at.topic_id
 
     def reset_counts(self) -> None:
         """Zero the counts, as each of a worker's commits carries only what is new."""
@@ -50,6 +60,7 @@ class Stored:
     keys: Keys = field(default_factory=dict)
     mode: tuple[Mode, Mode] | None = None
     coarse: dict[HorizonKey, dict[int, Pane]] = field(default_factory=dict)
+    delayed: Pane | None = None
 
 
 @dataclass
@@ -58,10 +69,12 @@ class Checkpoint:
 
     reader: ReaderState
     engine: EngineState | None  # None if it hasn't changed
-    addends: dict[int, bytes]  # encoded panes, by start
+    addends: list[tuple[int, bytes]]  # encoded panes, each with its start
     keys: Keys
     trail: list[bytes]  # entries of the audit trail, as JSON
     mode: tuple[Mode, Mode]  # as the settings have it, and as it is
     rejects: list[Rejected] = field(default_factory=list)
     # Whole coarse panes, encoded, by their horizon's key and their start.
     coarse: dict[tuple[int, str, int], bytes] = field(default_factory=dict)
+    forgotten: set[PaneKey] = field(default_factory=set)  # panes whose stored ids are dropped
+    delayed: bytes | None = None  # `Engine.delayed`, encoded

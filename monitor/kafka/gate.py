@@ -34,7 +34,7 @@ class Gate:
             if time.monotonic() - self._logged >= REMINDER:
                 self._logged = time.monotonic()
                 log.warning("Reading waits for %s", problem)
-            halted = {p: PartitionProgress(at.position, None) for p, at in self._passed.items()}
+            halted = {p: replace(at, lag=None) for p, at in self._passed.items()}
             return Poll([], halted, {}, problem)
         self._passed = poll.progress
         return replace(poll, problem=poll.problem or problem) if problem else poll

@@ -37,7 +37,8 @@ def read_committed(
 ) -> Generator[Records | Damaged, None, None]:
     """Reads `kafka.topics` to their present ends. Raises InputError if it can't.
 
-    It skips records stamped before `earliest`, and takes only about the `newest` so many.
+    It skips records that the broker noted as received before `earliest`, and takes only about the
+    `newest` so many.
     """
     try:
         spans, api_version = _spans(kafka, earliest)
@@ -92,13 +93,25 @@ def _spans(kafka: KafkaSettings, earliest: int | None) -> tuple[dict[str, range]
         starts = offsets(OffsetSpec.EARLIEST)
         if held := sum(max(0, written[name] - end) for name, end in ends.items()):
             log.warning("Left out the last %d records, which wait for an open transaction", held)
-        if earliest is not None and earliest >= 1000:
-            stamped, recent = offsets(1), offsets(earliest // 1000)
-            for name, start in starts.items():
-                if stamped[name] == start:  # a record without a timestamp may be of any time
-                    starts[name] = recent[name] if recent[name] >= 0 else ends[name]
         spans = {name: range(starts[name], end) for name, end in ends.items() if starts[name] < end}
-        return spans, admin._manager.broker_version
+        version = admin._manager.broker_version
+        if spans and earliest is not None and earliest >= 1000:
+            recent = offsets(earliest // 1000)
+            for name in _with_log_append_time(kafka, spans, version):
+                spans[name] = range(recent[name] if recent[name] >= 0 else ends[name], ends[name])
+        return {name: span for name, span in spans.items() if span}, version
+
+
+def _with_log_append_time(kafka: KafkaSettings, spans: dict[str, range], version: Any) -> set[str]:
+    """The partitions whose first record has the broker's timestamp. A producer's may be any."""
+    found, waiting, deadline = set(), set(spans), time.monotonic() + STALL
+    starts = {name: span.start for name, span in spans.items()}
+    with closing(Consumer(kafka, starts, version)) as consumer:
+        while waiting and time.monotonic() < deadline:
+            found |= {each.partition for each in consumer.poll(0.5) if each.log_append_time}
+            waiting -= {name for name, at in consumer.positions().items() if at > starts[name]}
+            consumer.pause(frozenset(spans.keys() - waiting))
+    return found
 
 
 def _explained(error: Exception, kafka: KafkaSettings, topic: str | None = None) -> InputError:

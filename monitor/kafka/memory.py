@@ -14,8 +14,8 @@ class MemorySource:
         self._unread: dict[str, list[tuple[int, bytes | None]]] = {name: [] for name in positions}
         self._paused: frozenset[str] = frozenset()
 
-    def append(self, partition: str, values: Sequence[bytes | None], ingested: int = 0) -> None:
-        self._unread[partition] += [(ingested, value) for value in values]
+    def append(self, partition: str, values: Sequence[bytes | None], arrival: int = 0) -> None:
+        self._unread[partition] += [(arrival, value) for value in values]
 
     def poll(self, timeout: float) -> Poll:
         records, progress = [], {}
@@ -23,7 +23,7 @@ class MemorySource:
             if unread and name not in self._paused:
                 offsets = range(self._positions[name], self._positions[name] + len(unread))
                 times, values = zip(*unread, strict=True)
-                records.append(Records(name, list(offsets), list(times), list(values)))
+                records.append(Records(name, list(offsets), list(times), list(values), [], True))
                 self._positions[name] = offsets.stop
                 unread.clear()
             progress[name] = PartitionProgress(self._positions[name], len(unread))

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
@@ -23,8 +24,9 @@ class PartitionLog:
     """The offsets that a partition holds."""
 
     first: int
-    end: int  # the high watermark, so records held back by an open transaction count as lag
-    topic_id: str  # changes when the topic is deleted and created again
+    end: int  # the high watermark
+    stable: int  # the end of what can be read, which is earlier while a transaction is open
+    topic_id: str  # changes when the topic is created again; empty if the broker gives none
 
 
 @dataclass(frozen=True)
@@ -81,19 +83,22 @@ class MetadataPoller:
                 continue
             counts[name] = len(topic["partitions"])
             led = [p["partition_index"] for p in topic["partitions"] if p["leader_id"] >= 0]
-            topic_ids.update({TopicPartition(name, n): str(topic.get("topic_id")) for n in led})
+            topic_id = str(topic.get("topic_id") or "").replace(str(UUID(int=0)), "")
+            topic_ids.update({TopicPartition(name, n): topic_id for n in led})
             if len(led) < counts[name]:
                 problems.append(f"a partition of topic {name} has no leader; start its brokers")
         if self._first_counts is None:
             self._first_counts = counts
 
         firsts = admin.list_partition_offsets(dict.fromkeys(topic_ids, OffsetSpec.EARLIEST))
-        ends = admin.list_partition_offsets(dict.fromkeys(topic_ids, OffsetSpec.LATEST))
+        latest = dict.fromkeys(topic_ids, OffsetSpec.LATEST)
+        ends = admin.list_partition_offsets(latest, "read_uncommitted")
+        # Asked for afterwards, so that only an open transaction can make it the smaller.
+        stable = admin.list_partition_offsets(latest, "read_committed")
         logs = {}
         for partition, topic_id in topic_ids.items():
-            logs[name_of(partition)] = PartitionLog(
-                firsts[partition].offset, ends[partition].offset, topic_id
-            )
+            first, end, readable = (each[partition].offset for each in (firsts, ends, stable))
+            logs[name_of(partition)] = PartitionLog(first, max(end, readable), readable, topic_id)
             if partition.partition < self._first_counts.get(partition.topic, 0):
                 self.first_ends.setdefault(name_of(partition), ends[partition].offset)
         problem = "; ".join(sorted(problems)) or None

@@ -11,9 +11,12 @@ class OffsetMetadata(Struct):
     """Stored with a partition's offset, for its next owner."""
 
     clock: int | None = None
-    rewind: int | None = None  # reading from here finds the ids of the events in its open panes
-    idle: bool = False
+    rewind: int | None = None  # reading from here finds the ids that are remembered
+    idle: bool = False  # it is read to its end, so other workers needn't keep pace with it
     known: int = 0  # how many partitions there were when the group began
+    latest: int | None = None  # its latest event time
+    topic_id: str = ""
+    fingerprint: str = ""  # of the settings that its events were counted under
 
 
 CommittedOffsets = dict[str, tuple[int, OffsetMetadata]]  # with each partition's next offset

@@ -33,7 +33,10 @@ class PartitionProgress:
     """How far a partition has been read."""
 
     position: int  # the next offset to read; it goes back when the log was replaced or cut
-    lag: int | None  # None while unknown
+    lag: int | None  # records that can be read now; None while unknown
+    topic_id: str = field(default="", compare=False)  # of the log that `position` is in, if known
+    # Microseconds for which an open transaction has kept the records after it from being read.
+    held: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,15 @@ class Poll:
 
     records: list[Records]
     progress: dict[str, PartitionProgress]  # of every partition known so far
-    # Offsets skipped since the last poll: out of retention, or in a damaged batch. A log that was
-    # replaced or cut is listed too, even with 0, as nobody can tell how much of it went unread.
+    # Offsets skipped since the last poll: out of retention, or in a damaged batch.
     lost: dict[str, int] = field(default_factory=dict)
     problem: str | None = None  # why something can't be read now, with the remedy
     # Records that were counted before, and are read again only so that their duplicates are known.
     reread: list[Records] = field(default_factory=list)
+    # Partitions whose log was replaced or cut, each with the offset that reading went back to.
+    # Nobody can tell how much of the old log went unread.
+    replaced: dict[str, int] = field(default_factory=dict)
+    damaged: bool = False  # whether any of `lost` was in a damaged batch
 
 
 class Source(Protocol):

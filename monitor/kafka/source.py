@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping
 from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
+from monitor.core.times import SECOND
 from monitor.kafka.consumer import Consumer
 from monitor.kafka.metadata import MetadataPoller, PartitionLog, TopicMetadata
 from monitor.kafka.options import security_options
@@ -22,6 +23,7 @@ from monitor.kafka.problems import explain
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 1.0  # seconds, whatever the timeout
+_STALE = 15.0  # seconds, after which metadata no longer shows where a log ends
 
 
 class KafkaSource:
@@ -33,8 +35,12 @@ class KafkaSource:
         positions: Mapping[str, int],
         keyed: bool = False,
         key: str = "kafka.topics",
+        topic_ids: Mapping[str, str] = {},
     ) -> None:
-        """With `keyed`, records have their keys. `key` is the setting that names the topics."""
+        """With `keyed`, records have their keys. `key` is the setting that names the topics.
+
+        `topic_ids` has, by partition, the id of the topic that its position was in.
+        """
         security_options(settings)  # a missing secret or certificate stops the start
         self._settings, self._keyed, self._key = settings, keyed, key
         self._positions = {
@@ -44,9 +50,12 @@ class KafkaSource:
         }
         # After a restart, a partition with no stored offset is one that appeared meanwhile.
         self._from_end = settings.start == "latest" and not self._positions
-        self._topic_ids: dict[str, str] = {}
+        self._topic_ids = {name: topic_ids[name] for name in self._positions if name in topic_ids}
         self._paused: frozenset[str] = frozenset()
         self._lost: dict[str, int] = {}
+        self._replaced: dict[str, int] = {}
+        self._damaged = False
+        self._held: dict[str, tuple[int, float]] = {}  # at which offset, and since when
         self._consumer: Consumer | None = None
         self._assigned: dict[str, str] = {}  # the consumer's partitions, with their topic ids
         self._dropped_at = 0.0
@@ -79,8 +88,10 @@ class KafkaSource:
         metadata = self._metadata.latest
         problem = metadata.problem or self._failure
         self._log(problem)
-        lost, self._lost = self._lost, {}
-        return Poll(records, self._progress(metadata, problem), lost, problem)
+        progress = self._progress(metadata, problem)
+        poll = Poll(records, progress, self._lost, problem, [], self._replaced, self._damaged)
+        self._lost, self._replaced, self._damaged = {}, {}, False
+        return poll
 
     def pause(self, partitions: Collection[str]) -> None:
         self._paused = frozenset(partitions)
@@ -107,7 +118,7 @@ class KafkaSource:
         for name in list(self._positions):
             topic, number = partition_named(name)
             if number >= metadata.partitions.get(topic, number + 1):
-                self._lose(name, 0, "its topic was created again with fewer partitions")
+                self._go_back(name, 0, "its topic was created again with fewer partitions")
                 del self._positions[name]
         for name, partition_log in metadata.logs.items():
             self._positions[name] = self._start(name, partition_log)
@@ -123,10 +134,14 @@ class KafkaSource:
             if not self._from_end or name in self._topic_ids:
                 return found.first
             position = self._metadata.first_ends.get(name, found.first)
-        if position > found.end or self._topic_ids.get(name, found.topic_id) != found.topic_id:
+        known = found.topic_id and self._topic_ids.get(name)
+        if (known and known != found.topic_id) or (not known and position > found.end):
             cause = f"the log that held offset {position} was replaced, with anything unread in it"
-            self._lose(name, found.first, f"{cause}; going on from offset {found.first}")
-            return found.first
+            if found.first:
+                self._lose(name, found.first, "the new log's first records fell out of retention")
+            return self._go_back(name, found.first, f"{cause}; going on from offset {found.first}")
+        if position > found.end:
+            return self._go_back(name, found.end, f"the broker cut the log to offset {found.end}")
         if position < found.first:
             cause = f"offsets {position} to {found.first - 1} fell out of retention unread"
             self._lose(name, found.first - position, f"{cause}; keep the topic's records longer")
@@ -140,6 +155,7 @@ class KafkaSource:
         for name, offsets in consumer.take_damaged():
             damaged[name] = damaged.get(name, 0) + len(offsets)
         for name, count in damaged.items():
+            self._damaged = True
             self._lose(name, count, f"skipped {count} damaged records; check the broker's disk")
         if self._failure and self._assigned.keys() - self._paused <= consumer.ends().keys():
             self._failure = None
@@ -151,8 +167,8 @@ class KafkaSource:
             for partition, common in error.divergent_offsets.items():
                 if common is not None:
                     name = name_of(partition)
-                    self._lose(name, 0, f"the broker cut the log back to offset {common.offset}")
-                    self._positions[name] = common.offset
+                    cause = f"the broker cut the log to offset {common.offset}"
+                    self._positions[name] = self._go_back(name, common.offset, cause)
         elif not isinstance(error, errors.OffsetOutOfRangeError):  # _start mends that
             log.debug("A fetch failed", exc_info=error)
             self._failure = explain(error, self._settings, key=self._key)
@@ -161,17 +177,34 @@ class KafkaSource:
         self._lost[name] = self._lost.get(name, 0) + count
         log.warning("Gap in partition %s: %s", name, cause)
 
+    def _go_back(self, name: str, offset: int, cause: str) -> int:
+        self._replaced[name] = offset
+        log.warning("Gap in partition %s: %s", name, cause)
+        return offset
+
     def _progress(
         self, metadata: TopicMetadata, problem: str | None
     ) -> dict[str, PartitionProgress]:
-        lags = {}
-        if self._consumer and not problem and _topic_ids(metadata) == self._assigned:
+        now, lags, held = time.monotonic(), {}, {}
+        known = not problem and now - metadata.began < _STALE
+        if self._consumer and known and _topic_ids(metadata) == self._assigned:
             fetched = self._consumer.ends()
             for name, found in metadata.logs.items():
-                if name in fetched or name in self._paused:
-                    lags[name] = max(found.end, fetched.get(name, 0)) - self._positions[name]
+                position, end = self._positions[name], max(found.end, fetched.get(name, 0))
+                if found.stable < found.end:
+                    offset, since = self._held.get(name, (-1, now))
+                    held[name] = found.stable, since if offset == found.stable else now
+                    end = max(found.stable, position)
+                if (name in fetched or name in self._paused) and end >= position:
+                    lags[name] = end - position
+            self._held = held
         return {
-            name: PartitionProgress(position, lags[name] if lags.get(name, -1) >= 0 else None)
+            name: PartitionProgress(
+                position,
+                lags.get(name),
+                self._topic_ids.get(name, ""),
+                int((now - held[name][1]) * SECOND) if name in held else 0,
+            )
             for name, position in self._positions.items()
         }
 

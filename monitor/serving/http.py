@@ -24,6 +24,7 @@ from monitor.serving.responder import Responder
 Handler = Callable[[Request], Awaitable[Response]]
 
 _STARTING = "starting"
+_HUNG_AFTER = 30 * SECOND  # without news from the main loop, which sends some every second
 
 _MEDIA_TYPES = {
     "/": "text/html; charset=utf-8",
@@ -65,7 +66,7 @@ class Service:
         clock: Callable[[], int],
         obey: Callable[[Command], None],
     ) -> None:
-        self._shown = ServedPages()
+        self._shown, self._shown_at = ServedPages(), 0
         self._responder, self._clock, self._obey = responder, clock, obey
         self._deadline = settings.rerank.deadline / SECOND
         self._token = settings.server.token
@@ -85,7 +86,14 @@ class Service:
         )
 
     def show(self, pages: ServedPages) -> None:
-        self._shown = pages
+        self._shown, self._shown_at = pages, self._clock()
+
+    def _hang(self) -> str | None:
+        """Say so if the main loop has stopped, since its last pages would pass for current."""
+        silence = self._clock() - self._shown_at
+        if self._shown.started and silence > _HUNG_AFTER:
+            return f"the main loop hasn't run for {silence // SECOND} s; restart this process"
+        return None
 
     def _guard(self, handler: Handler) -> Handler:
         async def guarded(request: Request) -> Response:
@@ -144,6 +152,8 @@ class Service:
 
     async def _page(self, request: Request) -> Response:
         path, pages = request.scope["path"], self._shown.pages
+        if hang := self._hang():
+            raise HTTPException(503, hang)
         if path not in pages:
             self._need_start()
             raise HTTPException(404, "ask the monitor")
@@ -154,7 +164,7 @@ class Service:
 
     async def _readiness(self, request: Request) -> Response:
         started = self._shown.started and self._responder.ready()
-        problem = self._shown.problem or (None if started else _STARTING)
+        problem = self._hang() or self._shown.problem or (None if started else _STARTING)
         return PlainTextResponse(f"{problem or 'ready'}\n", 503 if problem else 200)
 
 

@@ -56,7 +56,7 @@ def read_topics(
                 if problem := decoder.prepare(part.values[rows]):
                     raise InputError(f"Reading stopped for {problem}.")
                 decoded = decoder.decode(part.values[rows], verbatim)
-                decoded = _without_future(decoded, part.timestamps[rows], selection, max_ahead)
+                decoded = _without_future(decoded, part.arrivals[rows], selection, max_ahead)
                 yield decoded, partial(_place, part, at)
 
 

@@ -27,10 +27,11 @@ class Horizon:
         self._changed: set[int] = set()
 
     def add(self, start: int, pane: Pane) -> bool:
-        """Take the window's next pane, which is left as it is. Returns whether this has moved."""
+        """Take a closed pane's tally, which is left as it is. Returns whether the total changed."""
         coarse = start - start % self.window.step
         moved = self.advance(start)
         if pane.served.tables:
+            moved |= self.window.end is not None and coarse < self.window.end
             self.window.add(coarse, Pane(*(self._tables(t, coarse) for t in pane.tallies)))
             self._changed.add(coarse)
         return moved

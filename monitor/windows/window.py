@@ -45,9 +45,10 @@ class Window:
         return self._open.get(start) or self._closed.get(start)
 
     def add(self, start: int, pane: Pane) -> None:
-        """Take over a pane that is still open."""
+        """Add a tally to its pane. If that is open, the window takes the tally over."""
         if self.end is not None and start < self.end:
-            raise ValueError("the pane has closed")
+            self._add_closed(start, pane, self.end)
+            return
         if start in self._open:
             self._open[start].add(pane)
         else:
@@ -91,6 +92,20 @@ class Window:
             if self._grain > self.step and self.end % self._grain == 0:
                 self._merge(self.end - self._grain)
             yield entered
+
+    def _add_closed(self, start: int, addend: Pane, end: int) -> None:
+        """Replace a closed pane by its sum with the addend, unless it has left the window."""
+        if start < end - end % self._grain:
+            start -= start % self._grain
+        if start < end - self.size:
+            return
+        merged = Pane()
+        if old := self._closed.pop(start, None):
+            merged.add(old)
+            self.total.subtract(old)
+        merged.add(addend)
+        self._closed = dict(sorted((self._closed | {start: merged}).items()))
+        self._close(start, merged)
 
     def _merge(self, start: int) -> None:
         """Make one pane of the closed ones from `start` on."""

@@ -22,16 +22,16 @@ START = T0 * SECOND
 SETTINGS = Settings(journal={"topic": "j"}, window={"lateness": "0s"})
 
 
-def commit(partition, first, minute, now=0, idle=False, fingerprint="f"):
+def commit(partition, first, minute, now=0, idle=False, fingerprint="f", topic_id=""):
     """Of one event; or of none, if the partition is idle."""
     time, firsts = START + minute * MINUTE, {partition: first}
     panes = {} if idle else Engine(SETTINGS).tallier.panes(batch_of([event("ab", time=time)]))
-    state = PartitionState(first + len(panes), time, 0, idle, False)
+    state = PartitionState(first + len(panes), time, 0, idle, False, topic_id=topic_id)
     now = START + 60 * MINUTE + now * SECOND
     counts = dict.fromkeys(panes, 1), {"accepted": len(panes)}, {}, 0
     tail = ["t:0", "t:1"], *counts, START + 60 * MINUTE, now, now + 11 * SECOND
     marker = CommitMarker(FORMAT, fingerprint, firsts, {partition: state}, *tail)
-    return [*commit_parts(fingerprint, firsts, panes, []), marker]
+    return [*commit_parts(fingerprint, firsts, panes, [], {partition: topic_id}), marker]
 
 
 def test_the_watermark_waits_for_every_partition():
@@ -47,23 +47,37 @@ def test_a_dead_workers_idle_partition_is_waited_for_again():
     assert topic.write(*commit("t:0", 1, 9, now=20)).watermark(0) == START + 3 * MINUTE
 
 
-def test_an_event_for_a_pane_that_closed_while_it_was_idle_is_late():
+def test_an_event_for_a_pane_that_closed_while_it_was_idle_counts_from_then_on():
     topic = JournalTopic(SETTINGS, START)
-    merger = topic.write(
-        *commit("t:1", 0, 0, idle=True), *commit("t:0", 0, 3), *commit("t:1", 0, 1)
-    )
-    assert (merger.state.admission.events["accepted"], merger.state.admission.events["late"]) == (
-        1,
-        1,
-    )
+    topic.write(*commit("t:1", 0, 0, idle=True), *commit("t:0", 0, 3))
+    merger = topic.write(*commit("t:1", 0, 1), *commit("t:1", 1, -20_000))
+    counts = merger.state.admission
+    assert (counts.events["accepted"], counts.events["late"], counts.delayed["window"]) == (2, 1, 1)
     assert list(merger.uncommitted.panes) == [START + 3 * MINUTE]
+    watermark, panes = merger.uncommitted.delayed[0]
+    assert (watermark, list(panes)) == (START + 3 * MINUTE, [START + MINUTE])
+
+
+def test_a_new_log_starts_its_offsets_again():
+    merger = JournalTopic(SETTINGS, START).write(
+        *commit("t:0", 0, 0, topic_id="old"), *commit("t:0", 0, 1, topic_id="new")
+    )
+    state = merger.state
+    assert (state.merge.overlaps, state.replaced, len(merger.uncommitted.panes)) == (0, 1, 2)
+
+
+def test_a_damaged_tally_stops_it():
+    part, marker = commit("t:0", 0, 0)
+    part.addend = part.addend[:-1] + bytes([part.addend[-1] ^ 1])
+    with pytest.raises(InputError, match=r"damaged tallies.* a new journal\.topic"):
+        JournalTopic(SETTINGS, START).write(part, marker)
 
 
 def test_a_pane_stays_open_between_a_part_and_its_marker():
     topic = JournalTopic(SETTINGS, START)
     part, marker = commit("t:1", 0, 1)
     topic.write(*commit("t:1", 0, 0, idle=True), part, *commit("t:0", 0, 3), marker)
-    assert topic.merger.state.admission.events["late"] == 0
+    assert topic.merger.state.admission.delayed["window"] == 0
 
 
 def test_gaps_are_counted_and_overlaps_left_out():

@@ -9,7 +9,8 @@ from tests.grafana.promtool import check, given
 
 JOB = {"job": "fairmon"}
 RULE = JOB | {"rule": "r"}
-R = 'rule="r"'
+PARTITION = JOB | {"partition": "t:0"}
+R, P, HORIZONS = 'rule="r"', 'partition="t:0"', 'counted_in="horizons"'
 ACCEPTED, REJECTED = 'outcome="accepted"', 'outcome="rejected"'
 
 
@@ -110,6 +111,52 @@ CASES = [
         {30: None},
     ),
     (
+        "FairmonCatchingUp",
+        "is quiet while a standby is live, or for a short spell",
+        given(ready="1x40", catching_up="1x40")
+        + given("b", ready="1x40", catching_up="0x9 1x2 0x6 1x9 0x9"),
+        {9: None, 12: None, 25: JOB, 31: None},
+    ),
+    (
+        "FairmonOpenTransaction",
+        "is quiet for a producer that commits every two minutes",
+        live(open_transaction_seconds={P: "0 60 120 0 60 120 180 240 stale"}),
+        {2: None, 6: None, 7: PARTITION, 8: None},
+    ),
+    (
+        "FairmonPartitionBehind",
+        "lasts while the partition is a straggler",
+        live(straggler_seconds={P: "_x4 18000x9 stale"}),
+        {5: None, 7: PARTITION, 15: None},
+    ),
+    *(
+        (
+            "FairmonManyLate",
+            f"counts those that are {name}, but not those that reach the window",
+            live(
+                events_total={ACCEPTED: "0+100x60", 'outcome="late"': late},
+                delayed_events_total={'counted_in="window"': "0+80x60", HORIZONS: horizons},
+            ),
+            {29: None, 36: JOB},
+        )
+        for name, late, horizons in (
+            ("dropped", "0x29 25+25x30", "0x60"),
+            ("only in horizons", "0x60", "0x29 25+25x30"),
+        )
+    ),
+    (
+        "FairmonEventsLost",
+        "sees a loss that is found at a restart, and is quiet for an old one",
+        given(lost_offsets_total="7x9 stale") + given("b", lost_offsets_total="_x19 900x70"),
+        {9: None, 20: JOB, 75: None},
+    ),
+    (
+        "FairmonEventsLost",
+        "sees a topic that was created again",
+        given(lost_offsets_total="0x20", replaced_logs_total="0x9 4x9"),
+        {9: None, 10: JOB},
+    ),
+    (
         "FairmonManyRejected",
         "is quiet at 1%",
         live(events_total={ACCEPTED: "0+100x60", REJECTED: "0+1x29 30+20x30"}),
@@ -163,7 +210,10 @@ def test_alert(name, series, expected, tmp_path):
     )
     alone = tmp_path / "rule.yml"
     alone.write_text(yaml.safe_dump({"groups": [{"name": "g", "rules": [rule]}]}))
-    notes = {k: v.replace("{{ $labels.rule }}", "r") for k, v in rule["annotations"].items()}
+    notes = {
+        key: text.replace("{{ $labels.rule }}", "r").replace("{{ $labels.partition }}", "t:0")
+        for key, text in rule["annotations"].items()
+    }
     checks = [
         {
             "eval_time": f"{minute}m",

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.journal.sqlite import FILE
+from monitor.journal.database import FILE
 from tests.journal.test_stored_formats import Rig
 from tests.making import HALVES, T0, encoded, event, measure
 

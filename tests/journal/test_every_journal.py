@@ -125,14 +125,14 @@ def test_what_was_shown_comes_back_and_later_events_add_to_it(deployment):
     assert status["readings"] == msgspec.to_builtins(expected)
 
 
-def test_a_retry_after_a_restart_is_a_duplicate_or_late(deployment):
+def test_a_retry_after_a_restart_is_a_duplicate_even_if_its_pane_has_closed(deployment):
     events = minute(0) + minute(1)
     deployment.produce(events)
     with deployment.running():
         deployment.until(events=counts(60))
     deployment.produce([events[-1], events[0]])
     with deployment.running():
-        assert deployment.until(events=counts(60, duplicate=1, late=1))["lost_offsets"] == 0
+        assert deployment.until(events=counts(60, duplicate=2))["lost_offsets"] == 0
 
 
 def test_a_commit_that_fails_at_its_end_leaves_nothing_behind(deployment, monkeypatch):

@@ -1,11 +1,13 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.core.times import HOUR, MINUTE
+from monitor.engine.duplicates import PaneIds
 from monitor.engine.engine import Engine, EngineState
 from monitor.journal.codec import encode_pane
 from monitor.journal.fingerprint import shaping
@@ -27,8 +29,8 @@ def checkpoint(offset, end=None, trail=()):
     return Checkpoint(
         ReaderState({"t:0": offset}),
         EngineState(end=end),
-        {start: encode_pane(pane) for start, pane in panes.items()},
-        {("t:0", START): {offset, 2**64 - 1}},
+        [(start, encode_pane(pane)) for start, pane in panes.items()],
+        {("t:0", START): PaneIds(7, {offset, 2**64 - 1})},
         list(trail),
         ("shadow", "off"),
     )
@@ -46,16 +48,17 @@ def test_what_is_committed_comes_back_however_often_it_was_merged(tmp_path):
     with opened(tmp_path) as journal:
         stored = journal.load()
     assert (stored.reader.positions, lists(stored)) == ({"t:0": 300}, 300)
-    assert stored.keys == {("t:0", START): {*range(1, 301), 2**64 - 1}}
+    assert stored.keys == {("t:0", START): PaneIds(7, {*range(1, 301), 2**64 - 1})}
     assert stored.mode == ("shadow", "off")
 
 
 def test_it_keeps_only_what_the_window_needs(tmp_path):
     with opened(tmp_path) as journal:
         journal.commit(checkpoint(1, end=START + HOUR))
-        assert (list(journal.load().panes), journal.load().keys) == ([START], {})
-        journal.commit(checkpoint(2, end=START + HOUR + MINUTE))
-        assert journal.load().panes == {}
+        assert list(journal.load().panes) == [START]
+        last = checkpoint(2, end=START + HOUR + MINUTE)
+        journal.commit(replace(last, keys={}, forgotten={("t:0", START)}))
+        assert (journal.load().panes, journal.load().keys) == ({}, {})
 
 
 def test_a_full_disk_changes_nothing_and_the_commit_can_be_repeated(tmp_path):

@@ -20,6 +20,7 @@ from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.plan import Plan
 from monitor.daemon.reader import Reader
 from monitor.engine.engine import Engine
+from monitor.journal.database import FILE
 from monitor.journal.fingerprint import fingerprint, shaping
 from monitor.journal.messages import (
     FORMAT,
@@ -28,7 +29,7 @@ from monitor.journal.messages import (
     PartitionState,
     commit_parts,
 )
-from monitor.journal.sqlite import FILE, SqliteJournal
+from monitor.journal.sqlite import SqliteJournal
 from monitor.journal.trail import read_rejects, read_trail
 from monitor.kafka.memory import MemorySource
 from monitor.metrics.sums import LISTS, Sums
@@ -134,7 +135,7 @@ def test_it_opens_and_goes_on(fixture, tmp_path):
 
 
 def test_the_fingerprint_of_the_defaults_never_changes():
-    assert fingerprint(shaping(Engine(Settings()).labeller)) == "5f696bcf122dd350"
+    assert fingerprint(shaping(Engine(Settings()).labeller)) == "5f696bcf122dd350-9f7b6444c8f6d015"
 
 
 def make(fixture):

@@ -29,7 +29,7 @@ class Polling:
     def __init__(self, source):
         self.source = source
         self.values, self.offsets = defaultdict(list), defaultdict(list)
-        self.lost = Counter()
+        self.lost, self.replaced = Counter(), {}
         self.polls = []
 
     def until(self, condition):
@@ -38,6 +38,7 @@ class Polling:
             poll = self.source.poll(0.03)
             self.polls.append(poll)
             self.lost.update(poll.lost)
+            self.replaced |= poll.replaced
             for records in poll.records:
                 self.values[records.partition] += records.values
                 self.offsets[records.partition] += records.offsets

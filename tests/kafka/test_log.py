@@ -1,5 +1,6 @@
 import json
 import os
+import time
 
 import pytest
 
@@ -56,18 +57,28 @@ def test_a_topic_replays_as_its_file_does_with_no_group(broker, tmp_path):
         assert topic not in str(admin.list_groups())
 
 
-def test_timestamps_skip_only_what_cannot_be_in_range(broker):
+def test_the_brokers_timestamps_skip_records_and_show_events_from_the_future(broker):
+    topic = broker.create_topic(configs={"message.timestamp.type": "LogAppendTime"})
+    broker.produce(topic, [b"skipped"])
+    time.sleep(0.01)
+    start = time.time_ns() // 1000 + 5 * MINUTE
+    minute = (start - NOON) // MINUTE
+    broker.produce(topic, [event(minute), event(minute + 60)])
+    log, lists = read(Selection(topics=(topic,)), broker.address)
+    assert (minutes(lists), log.rejected) == ([minute], {"future": 1, "not_json": 1})
+    settings = Settings(kafka={"bootstrap_servers": broker.address, "topics": [topic]}).kafka
+    parts = kafka_log.read_committed(settings, lambda _: None, start - 5 * MINUTE)
+    assert [offset for part in parts for offset in part.offsets] == [1, 2]
+
+
+def test_the_producers_timestamps_decide_nothing(broker):
     topic = broker.create_topic(configs={"retention.ms": "-1"})
-    stamped = [(b"skipped", 0), (event(11), 4), (event(10), 5), (event(9), 9), (event(19), 6)]
-    stamped += [(event(20), 20), (event(12), 5000)]
     with broker.producer() as producer:
-        for value, minute in stamped:
-            producer.send(topic, value, timestamp_ms=at(minute) // 1000)
+        for minute, stamp in [(11, -600), (10, 0), (9, 9), (19, 6), (20, 20), (12, 5000)]:
+            producer.send(topic, event(minute), timestamp_ms=at(stamp) // 1000)
         producer.flush(30)
     log, lists = read(Selection(topics=(topic,), start=at(10), end=at(20)), broker.address)
-    assert (minutes(lists), log.rejected) == ([10, 12], {"future": 1})
-    log, lists = read(Selection(topics=(topic,)), broker.address)
-    assert (minutes(lists), log.rejected) == ([9, 10, 12, 20], {"future": 2, "not_json": 1})
+    assert (minutes(lists), log.rejected) == ([10, 11, 12, 19], {})
     with pytest.raises(InputError, match=r"no event at or after .* Widen --from"):
         read(Selection(topics=(topic,), start=at(9000)), broker.address)
 

@@ -69,7 +69,9 @@ def test_only_committed_records_are_seen_and_lag_passes_the_markers(broker, read
         producer.init_transactions()
         producer.begin_transaction()
         producer.send(topic, b"kept").get(30)
-        reader.until(lambda poll: poll.progress.get(f"{topic}:0") == PartitionProgress(0, 1))
+        poll = reader.until(lambda poll: any(at.held for at in poll.progress.values()))
+        assert poll.progress[f"{topic}:0"].position == 0
+        reader.reach(topic, 0)  # nothing can be read yet, so there is no lag
         producer.commit_transaction()
         reader.reach(topic, 2)
         producer.begin_transaction()
@@ -136,7 +138,7 @@ def test_offsets_of_a_topic_that_was_replaced_between_runs(broker, read, caplog)
     reader = read(broker.address, topic, {f"{topic}:0": 50, f"{topic}:1": 9})
     reader.reach(topic, 3)
     assert reader.values == {f"{topic}:0": numbered(0, 3)}
-    assert dict(reader.lost) == {f"{topic}:0": 0, f"{topic}:1": 0}
+    assert reader.replaced == {f"{topic}:0": 0, f"{topic}:1": 0}
     assert any("offset 50 was replaced" in line for line in warnings(caplog))
 
 
@@ -154,7 +156,7 @@ def test_a_deleted_topic_stays_deleted_and_its_successor_is_read_whole(broker, r
     broker.produce(topic, numbered(3, 9))  # past the old position, so no offset is out of range
     reader.reach(topic, 6)
     assert reader.values[f"{topic}:0"] == numbered(0, 9)
-    assert f"{topic}:0" in reader.lost
+    assert reader.replaced == {f"{topic}:0": 0}
 
 
 def test_a_message_larger_than_a_fetch(broker, read):

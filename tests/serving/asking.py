@@ -42,8 +42,8 @@ class LocalServer:
     def __init__(self):
         server = {"port": 0, "token": TOKEN}
         settings = Settings(**SETTINGS, server=server, rerank={"deadline": "10s"})
-        self.responder, self.commands = engaged(settings), []
-        self.service = Service(settings, self.responder, lambda: NOW, self.commands.append)
+        self.responder, self.commands, self.now = engaged(settings), [], NOW
+        self.service = Service(settings, self.responder, lambda: self.now, self.commands.append)
         self.service.show(ServedPages(started=True, rules=["attention"]))
         self.listener = listen(settings.server)
         self.url = url_of(self.listener)

@@ -74,3 +74,14 @@ def test_until_it_has_started_it_says_so_whatever_it_waits_for(server, waiting_f
     assert server.fetch("/readyz") == (503, f"{waiting_for or 'starting'}\n")
     assert server.fetch("/v1/status")[0] == 503
     assert server.fetch("/v1/mode", {"mode": "off"}, **AUTH)[0] == 503
+
+
+def test_the_last_pages_of_a_loop_that_hangs_are_not_served(server):
+    pages = ServedPages(True, None, {"/metrics": b"", "/v1/control": b"{}"}, [])
+    paths = ("/readyz", "/metrics", "/v1/control")
+    server.service.show(pages)
+    server.now += 31 * 10**6
+    assert [server.fetch(path)[0] for path in paths] == [503] * 3
+    assert "hasn't run for 31 s" in server.fetch("/readyz")[1]
+    server.service.show(pages)
+    assert [server.fetch(path)[0] for path in paths] == [200] * 3

@@ -155,7 +155,7 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: The monitor is down, or can't read Kafka or write its state. Nothing is being judged.
+      summary: The monitor is down or hung, or can't read Kafka or write its state. Nothing is judged.
       runbook_url: docs/runbook.md#fairmondown
   - uid: FairmonLagGrowing
     title: FairmonLagGrowing
@@ -194,6 +194,189 @@ groups:
     annotations:
       summary: The monitor is falling further behind its topics.
       runbook_url: docs/runbook.md#fairmonlaggrowing
+  - uid: FairmonCatchingUp
+    title: FairmonCatchingUp
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job) (min by (job) (fairmon_catching_up and fairmon_ready == 1) == 1)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 5m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: The monitor has been behind its topics for 5 minutes, so no new alert can page.
+      runbook_url: docs/runbook.md#fairmoncatchingup
+  - uid: FairmonOpenTransaction
+    title: FairmonOpenTransaction
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job, partition) (fairmon_open_transaction_seconds > 180)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: An open transaction has held up partition {{ $labels.partition }} for 3 minutes.
+      runbook_url: docs/runbook.md#fairmonopentransaction
+  - uid: FairmonPartitionBehind
+    title: FairmonPartitionBehind
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job, partition) (fairmon_straggler_seconds)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 2m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: The times in partition {{ $labels.partition }} are far behind those in another.
+      runbook_url: docs/runbook.md#fairmonpartitionbehind
+  - uid: FairmonManyLate
+    title: FairmonManyLate
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job) ((max by (job) (sum by (job, instance) (rate(fairmon_events_total{outcome="late"}[10m])))
+          + max by (job) (sum by (job, instance) (rate(fairmon_delayed_events_total{counted_in="horizons"}[10m]))))
+          / max by (job) (sum by (job, instance) (rate(fairmon_events_total[10m]))) > 0.05)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 2m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: Over 5% of events are older than the window when they come, so it misses them.
+      runbook_url: docs/runbook.md#fairmonmanylate
+  - uid: FairmonEventsLost
+    title: FairmonEventsLost
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: fairmon-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min by (job) (min_over_time(fairmon_lost_offsets_total[1h]))
+          or max by (job) (fairmon_replaced_logs_total) > min by (job) (min_over_time(fairmon_replaced_logs_total[1h])))
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: Within the last hour, records left Kafka before they could be read, or may have.
+      runbook_url: docs/runbook.md#fairmoneventslost
   - uid: FairmonManyRejected
     title: FairmonManyRejected
     condition: B
@@ -223,7 +406,7 @@ groups:
             type: gt
             params:
             - 0
-    for: 10m
+    for: 2m
     noDataState: OK
     execErrState: KeepLast
     labels:

@@ -1,0 +1,74 @@
+import numpy as np
+
+from monitor.config.settings import Settings
+from monitor.core.times import HOUR, MINUTE, SECOND
+from monitor.engine.admission import AdmissionState
+from monitor.engine.watermark import Watermark
+from tests.making import T0
+
+NOW = T0 * SECOND
+
+
+def fresh():
+    return Watermark(Settings(window={"lateness": "0s"}), AdmissionState())
+
+
+def live(watermark, now, **times):
+    """Each named partition gets an event, and is read to its end."""
+    for partition, time in times.items():
+        watermark.read(partition, np.array([time]), now)
+        watermark.caught_up(partition, now)
+    watermark.find_stragglers(times, times, now)
+    return watermark.at(times, now)
+
+
+def test_it_waits_for_the_slowest_busy_partition():
+    watermark = fresh()
+    live(watermark, NOW, a=NOW)
+    assert watermark.at("ab", NOW) is None
+    assert live(watermark, NOW, a=NOW, b=NOW - MINUTE) == NOW - MINUTE
+
+
+def test_a_fast_clock_moves_it_no_further_than_the_present():
+    assert live(fresh(), NOW, a=NOW + 3 * MINUTE) == NOW
+
+
+def test_in_a_backlog_it_stays_behind_events_from_right_clocks():
+    watermark, rng = fresh(), np.random.default_rng(0)
+    true = NOW - 9 * HOUR + np.arange(6000) * 300_000
+    written = true + rng.choice([0, 3 * MINUTE, 5 * HOUR], 6000, p=[0.6, 0.3, 0.1])
+    for end in range(200, 6000, 200):
+        watermark.read("a", written[end - 200 : end], NOW)
+        assert true[end] - 10 * MINUTE < watermark.at("a", NOW) <= true[end]
+
+
+def test_time_runs_on_when_all_is_quiet():
+    watermark = fresh()
+    live(watermark, NOW, a=NOW - HOUR)
+    assert watermark.at([], NOW + 5 * MINUTE) == NOW - 55 * MINUTE
+
+
+def test_a_partition_hours_behind_is_waited_for_only_as_a_silent_one_is():
+    watermark = fresh()
+    times = [NOW + n * SECOND for n in range(12)]
+    marks = [live(watermark, now, a=now, b=now - 5 * HOUR) for now in times]
+    assert marks == [now - 5 * HOUR for now in times[:10]] + times[10:]
+    assert watermark.stragglers() == {"b": 5 * HOUR}
+    later = NOW + 10 * MINUTE
+    assert live(watermark, later, b=later - 5 * HOUR) == later  # it doesn't stop time running on
+    assert live(watermark, later, a=later, b=later - SECOND) == later - SECOND
+    assert not watermark.stragglers()
+
+
+def test_a_backfill_that_keeps_up_with_the_others_is_waited_for():
+    watermark = fresh()
+    for n in range(60):
+        time = NOW - 100 * HOUR + n * HOUR
+        assert live(watermark, NOW + n * SECOND, a=time, b=time - 2 * HOUR) == time - 2 * HOUR
+
+
+def test_one_event_on_a_quiet_partition_leaves_no_other_behind():
+    watermark = fresh()
+    live(watermark, NOW, a=NOW, b=NOW - 5 * HOUR)
+    later = NOW + MINUTE
+    assert live(watermark, later, b=later - 5 * HOUR) == later - 5 * HOUR
