@@ -18,6 +18,7 @@ from monitor.kafka.poll import Records
 
 POLL_RECORDS = 10_000
 _LOG_APPEND_TIME = 1  # the type of a timestamp that the broker set
+_KEY_SCHEMA, _VALUE_SCHEMA = "__key_schema_id", "__value_schema_id"  # names of headers
 
 
 class Consumer:
@@ -55,13 +56,14 @@ class Consumer:
         )
 
     def poll(self, timeout: float, keyed: bool = False) -> list[Records]:
+        """Where a header holds a key's or a value's schema id, that is put in front of it."""
         return [
             Records(
                 name_of(partition),
                 [record.offset for record in records],
                 [record.timestamp * 1000 for record in records],
-                [record.value for record in records],
-                [record.key for record in records] if keyed else [],
+                [_framed(r, r.value, _VALUE_SCHEMA) if r.headers else r.value for r in records],
+                [_framed(r, r.key, _KEY_SCHEMA) for r in records] if keyed else [],
                 records[0].timestamp_type == records[-1].timestamp_type == _LOG_APPEND_TIME,
             )
             for partition, records in self._consumer.poll(timeout_ms=timeout * 1000).items()
@@ -90,6 +92,13 @@ class Consumer:
         closing = threading.Thread(target=self._consumer.close, daemon=True)
         closing.start()
         closing.join(0.2)
+
+
+def _framed(record: Any, data: bytes | None, header: str) -> bytes | None:
+    """The data after the last header of that name, as if its serializer had written a prefix."""
+    if data is None:
+        return None
+    return (dict(record.headers).get(header) or b"") + data
 
 
 class _Batches:
