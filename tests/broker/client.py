@@ -10,12 +10,15 @@ class Broker:
     def __init__(self, address):
         self.address = address
 
+    def bootstrap_servers(self):
+        return self.address
+
     def admin(self):
-        return KafkaAdminClient(bootstrap_servers=self.address)
+        return KafkaAdminClient(bootstrap_servers=self.bootstrap_servers())
 
     def producer(self, **options):
         defaults = {"linger_ms": 20, "batch_size": 256 << 10, "metrics_enabled": False}
-        return KafkaProducer(bootstrap_servers=self.address, **defaults | options)
+        return KafkaProducer(bootstrap_servers=self.bootstrap_servers(), **defaults | options)
 
     def topic_name(self):
         return f"fairmon-test-{uuid.uuid4().hex[:12]}"
