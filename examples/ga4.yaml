@@ -7,7 +7,7 @@ input:
       event_name: view_item_list
     time: event_timestamp
     user: user_id | user_pseudo_id
-    item: items[].item_id
+    item: items[].item_id | items[].item_name # GA4 needs only one of the two
     position: items[].item_list_index
     labels:
       brand: items[].item_brand

@@ -9,7 +9,7 @@ from monitor.core.decoded import Decoded, Rejection
 from monitor.core.errors import BadRecord, InputError
 from monitor.formats.format import Format, Seen
 from monitor.formats.mapped import Mapped
-from monitor.formats.metarank import Metarank
+from monitor.formats.metarank import LABEL_EVENTS, Metarank
 from monitor.formats.native.events import Native, native_format
 from monitor.formats.records import Record, parse_object
 from monitor.formats.ubi import Ubi
@@ -96,7 +96,7 @@ def _other_format(record: Record) -> str | None:
         return None
     if "time" in fields:
         return None
-    if fields.get("event") in ("ranking", "item", "user", "interaction"):
+    if fields.get("event") in ("ranking", "interaction", *LABEL_EVENTS):
         return _METARANK
     if fields.keys() & {"action_name", "user_query", "query_response_hit_ids"}:
         return _UBI

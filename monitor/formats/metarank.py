@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from monitor.config.settings import Settings
 from monitor.core.decoded import LabelEvent, Rejection
@@ -15,6 +15,12 @@ from monitor.formats.format import Format, Found, Seen, click
 from monitor.formats.records import JsonObject, Parsed
 
 _NAMES = {"time": "`timestamp`", "user": "`user`", "score": "`relevancy`"}
+# What each event with labels is about. `metadata` is the older name of `item`.
+LABEL_EVENTS: dict[str, Literal["item", "user"]] = {
+    "item": "item",
+    "metadata": "item",
+    "user": "user",
+}
 
 
 class Metarank(Format):
@@ -29,17 +35,17 @@ class Metarank(Format):
         lists, clicks, ignored, rejections, label_events = {}, {}, [], [], []
         seen: Seen = Counter()
         for index, record in records.by_index():
-            kind = record.get("event")
+            kind = str(record.get("event"))
             try:
                 if kind == "ranking":
                     seen["lists"] += 1
                     lists[index] = self._ranking(record)
-                elif kind in ("item", "user"):
+                elif kind in LABEL_EVENTS:
                     label_events.append(self.label_event(record))
                     ignored.append(index)
                 elif kind != "interaction":
                     raise BadRecord(
-                        "bad_field", "`event` must be ranking, item, user or interaction"
+                        "bad_field", "`event` must be ranking, item, metadata, user or interaction"
                     )
                 elif given := self._click(record):
                     clicks[index] = given
@@ -62,7 +68,7 @@ class Metarank(Format):
 
     def label_event(self, record: JsonObject) -> LabelEvent:
         """Reads an item or user event. Raises BadRecord."""
-        kind = record["event"]
+        kind = LABEL_EVENTS[record["event"]]
         owner = record.get(kind)
         if not isinstance(owner, str | int) or owner == "":
             raise BadRecord("bad_field", f"`{kind}` must hold the {kind}'s id")

@@ -167,7 +167,7 @@ def test_metarank_live_equals_its_file_whatever_the_partitions(broker):
         assert catalog.columns["studio"].values == [(("major", 1.0),)]
 
         fields = [{"name": "studio", "value": "new"}]
-        item = {"event": "item", "timestamp": 1772366700000, "item": "n", "fields": fields}
+        item = {"event": "metadata", "timestamp": 1772366700000, "item": "n", "fields": fields}
         ranking = {"event": "ranking", "timestamp": 1772366700000, "items": [{"id": "n"}]}
         broker.produce(topic, encoded([item, ranking]), 1)
         live.until(lambda: live.events["accepted"] == 3)

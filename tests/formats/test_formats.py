@@ -143,6 +143,26 @@ def test_metarank_labels_apply_as_of_their_time_in_any_order(tmp_path):
         assert read(*halves, input={"format": "metarank"})[1] == expected
 
 
+def test_metarank_metadata_events_are_item_events(tmp_path):
+    text = (EXAMPLES / "metarank.jsonl").read_text()
+    older = text.replace('"event": "item"', '"event": "metadata"')
+    assert older != text
+    log, lists = read(write(tmp_path, "older.jsonl", older), input={"format": "metarank"})
+    assert not log.rejected
+    assert lists == read(EXAMPLES / "metarank.jsonl", input={"format": "metarank"})[1]
+
+
+@pytest.mark.parametrize("no_id", [{}, {"item_id": None}, {"item_id": "(not set)"}])
+def test_a_ga4_item_with_only_a_name_is_known_by_it(no_id, tmp_path):
+    records = [json.loads(line) for line in (EXAMPLES / "ga4.jsonl").read_text().splitlines()]
+    for item in (item for record in records for item in record["items"][:1]):
+        item |= {"item_name": item.pop("item_id"), **no_id}
+    settings = load_settings(EXAMPLES / "ga4.yaml")
+    named = replay([log_of(tmp_path, records)], settings)
+    expected = replay([EXAMPLES / "ga4.jsonl"], settings)
+    assert (named.events, named.overall) == (expected.events, expected.overall)
+
+
 def test_metarank_users_and_fields_with_several_values():
     rule = {
         "name": "young",

@@ -10,7 +10,7 @@ from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise, read_label, scalar_text
-from monitor.formats.metarank import Metarank
+from monitor.formats.metarank import LABEL_EVENTS, Metarank
 from monitor.formats.paths import find_one
 from monitor.formats.records import JsonObject, Record, parse_object
 from monitor.kafka.poll import REMINDER, Records
@@ -145,7 +145,7 @@ class MetarankLabels:
         """Keeps everything, since labels at past times stay true."""
 
     def _learn(self, record: JsonObject) -> None:
-        if record.get("event") in ("item", "user"):
+        if str(record.get("event")) in LABEL_EVENTS:
             self.histories.add(event := self._format.label_event(record))
             if event.of == "item":
                 self.changed[event.id] = self.histories.items.latest(event.id)
