@@ -39,6 +39,11 @@ class Broker:
                         raise
                     time.sleep(0.05)
 
+    def recreate_topic(self, name, partitions=1):
+        with self.admin() as admin:
+            admin.delete_topics([name])
+        self.create_topic(partitions, name)
+
     def produce(self, topic, values, partition=None, key=None, timestamp_ms=None, **options):
         """Write values (None is a tombstone) and wait for delivery. Options go to the producer."""
         with self.producer(**options) as producer:

@@ -19,7 +19,10 @@ def held(engine):
     """The readings of the window and of each horizon."""
     periods = [*engine.horizons.served, *engine.horizons.own]
     snapshot = engine.snapshot()
-    return [snapshot.readings, snapshot.own_readings, *(each.view.readings() for each in periods)]
+    measures = [each for each in engine.measures if each.name in ("exposure_ratio", "ndkl")]
+    longer = [each.view.readings(measures) for each in periods]
+    assert all(longer)
+    return [snapshot.readings, snapshot.own_readings, *longer]
 
 
 @pytest.mark.parametrize("window", [{"step": "10m"}, {"size": "2d"}], ids=["hour", "coarse"])

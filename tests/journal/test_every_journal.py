@@ -1,27 +1,13 @@
-"""The contract of a journal: SQLite alone, and the topic with its worker and merger.
-
-Each test runs the daemon's own wiring in this process, on the real broker.
-"""
-
-import sqlite3
-from contextlib import ExitStack, closing, contextmanager
+"""The contract of a journal: SQLite alone, and the topic with its worker and merger."""
 
 import msgspec
 import pytest
-from kafka import errors
 
-from monitor.config.settings import Settings
 from monitor.core.times import MINUTE, format_time
-from monitor.daemon.label_topics import LabelTopics
-from monitor.daemon.reload import Reloader
-from monitor.daemon.run import build_daemon
-from monitor.journal.messages import read_message
-from monitor.journal.sqlite import SqliteJournal
 from monitor.journal.trail import read_rejects, read_trail
-from monitor.kafka.membership import Membership
 from monitor.serving.http import Command
-from tests.daemon.parts import KeptPages
-from tests.making import T0, encoded, event, measure
+from tests.daemon.deployments import Alone, WithTopic, counts
+from tests.making import T0, event, measure
 from tests.processes import eventually
 
 SETTINGS = {"attributes": ["g"], "window": {"lateness": "0s"}}
@@ -32,83 +18,9 @@ def minute(number):
     return [event(orders[n % 3], [2, 1], id=n, time=T0 + 60 * number + n) for n in range(30)]
 
 
-def counts(accepted, rejected=0, duplicate=0, late=0):
-    return {"accepted": accepted, "rejected": rejected, "duplicate": duplicate, "late": late}
-
-
-class Alone:
-    """A deployment whose journal is SQLite alone."""
-
-    def __init__(self, broker, folder):
-        self.topic, self.folder, self.journal = broker.create_topic(), folder, {}
-        self._broker = broker
-
-    def produce(self, events, *raw):
-        self._broker.produce(self.topic, [*encoded(events), *raw])
-
-    @contextmanager
-    def running(self, **changes):
-        """The daemon ends with no last commit, as in a crash."""
-        kafka = {"bootstrap_servers": self._broker.address, "topics": [self.topic]}
-        kafka |= {"group": self.topic, "idle_after": "1h"}
-        settings = Settings(kafka=kafka, journal=self.journal, **SETTINGS | changes)
-        reloader, self.server = Reloader(None, lambda: settings), KeptPages()
-        with ExitStack() as stack:
-            journal = stack.enter_context(closing(SqliteJournal(self.folder, reloader.plan.shape)))
-            self._daemon = build_daemon(
-                reloader, journal, LabelTopics(settings), self.server, stack
-            )
-            self._daemon.commit()
-            yield self.server.status()  # of what was stored, as nothing has been read yet
-
-    def until(self, **wanted):
-        """The first published status that has these values."""
-
-        def turn():
-            self._daemon.turn()
-            self._daemon.commit()
-            status = self.server.status()
-            return all(status[key] == value for key, value in wanted.items()) and status
-
-        return eventually(turn)
-
-    def fail_a_commit(self, monkeypatch, failed):
-        write = SqliteJournal._write
-
-        def fail_once(journal, checkpoint):
-            write(journal, checkpoint)
-            if checkpoint.addends and not failed:
-                failed.append(True)
-                raise sqlite3.OperationalError("disk I/O error")
-
-        monkeypatch.setattr(SqliteJournal, "_write", fail_once)
-
-
-class WithTopic(Alone):
-    """A deployment whose worker commits to a journal topic."""
-
-    def __init__(self, broker, folder):
-        super().__init__(broker, folder)
-        self.journal = {"topic": broker.create_topic(), "commit_every": "200ms"}
-
-    def fail_a_commit(self, monkeypatch, failed):
-        commit = Membership.commit
-
-        def refuse():
-            failed.append(True)
-            raise errors.CommitFailedError
-
-        def fail_once(membership, lease, values, offsets):
-            if read_message(values[-1]).counted and not failed:  # once all of it has been sent
-                monkeypatch.setattr(membership._producer, "commit_transaction", refuse)
-            commit(membership, lease, values, offsets)
-
-        monkeypatch.setattr(Membership, "commit", fail_once)
-
-
 @pytest.fixture(params=[Alone, WithTopic])
 def deployment(request, broker, tmp_path):
-    return request.param(broker, tmp_path)
+    return request.param(broker, tmp_path, kafka={"idle_after": "1h"}, **SETTINGS)
 
 
 def test_what_was_shown_comes_back_and_later_events_add_to_it(deployment):
