@@ -1,0 +1,1 @@
+"""A seeded run of faults on three real brokers, which must end as an undisturbed replay does."""
