@@ -1,18 +1,12 @@
-"""Fetches assigned partitions, and skips a damaged batch where kafka-python would stop.
-
-It reaches into that library's private parts. Each such use has a test against the real broker.
-"""
+"""Fetches assigned partitions, and skips a damaged batch where kafka-python would stop."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
-
-from kafka import errors
-from kafka.consumer.fetcher import Fetcher
 
 from monitor.config.kafka import KafkaSettings
 from monitor.kafka.clients import open_consumer
+from monitor.kafka.mends import Fetches
 from monitor.kafka.partitions import name_of, partition_named
 from monitor.kafka.poll import Records
 
@@ -32,11 +26,11 @@ class Consumer:
     ) -> None:
         self._consumer = open_consumer(
             settings,
-            {"allow_auto_create_topics": False},
             api_version=api_version,  # without it, the constructor waits for a broker
             group_id=None,
             auto_offset_reset="none",
             max_poll_records=POLL_RECORDS,
+            metadata_max_age_ms=5000,  # so it finds a new leader while a frozen one holds a fetch
             # The broker gathers records for a moment, since small polls cost more for each.
             fetch_min_bytes=1 << 20,
             fetch_max_wait_ms=200,
@@ -49,11 +43,7 @@ class Consumer:
         self._consumer.assign(list(self._partitions.values()))
         for name, partition in self._partitions.items():
             self._consumer.seek(partition, positions[name])
-        self._states = self._consumer._subscription.assignment
-        self._damaged: list[tuple[str, range]] = []
-        self._consumer._fetcher.PartitionRecords = partial(
-            _SkippingDamage, self._states, self._damaged
-        )
+        self._fetches = Fetches(self._consumer)
 
     def poll(self, timeout: float, keyed: bool = False) -> list[Records]:
         """Where a header holds a key's or a value's schema id, that is put in front of it."""
@@ -70,8 +60,7 @@ class Consumer:
         ]
 
     def positions(self) -> dict[str, int]:
-        # The public position() can raise, and walks every partition on each call.
-        return {name: self._states[p].position.offset for name, p in self._partitions.items()}
+        return {name: self._fetches.position(p) for name, p in self._partitions.items()}
 
     def ends(self) -> dict[str, int]:
         """The high watermark of each partition for which a fetch has succeeded."""
@@ -80,8 +69,8 @@ class Consumer:
 
     def take_damaged(self) -> list[tuple[str, range]]:
         """The partition and the offsets skipped, for each damaged batch met."""
-        damaged, self._damaged[:] = self._damaged[:], []
-        return damaged
+        damaged, self._fetches.damaged = self._fetches.damaged, []
+        return [(name_of(partition), offsets) for partition, offsets in damaged]
 
     def pause(self, names: frozenset[str]) -> None:
         self._consumer.pause(*(p for name, p in self._partitions.items() if name in names))
@@ -99,44 +88,3 @@ def _framed(record: Any, data: bytes | None, header: str) -> bytes | None:
     if data is None:
         return None
     return (dict(record.headers).get(header) or b"") + data
-
-
-class _Batches:
-    """The batches of a fetch, remembering the one being read."""
-
-    def __init__(self, records: Any) -> None:
-        self._records = records
-        self.current: Any = None
-
-    def next_batch(self) -> Any:
-        self.current = None
-        self.current = self._records.next_batch()
-        return self.current
-
-
-class _SkippingDamage(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """One partition's part of a fetch. It ends just past a batch that can't be unpacked."""
-
-    next_fetch_offset: int
-
-    def __init__(
-        self, states: Any, damaged: list[tuple[str, range]], *args: Any, **options: Any
-    ) -> None:
-        super().__init__(*args, **options)
-        self._states = states
-        self._damaged = damaged
-
-    def _unpack_records(self, partition: Any, records: Any, *args: Any) -> Iterator[Any]:
-        batches = _Batches(records)
-        try:
-            yield from super()._unpack_records(partition, batches, *args)
-        except (errors.UnsupportedCodecError, MemoryError):
-            raise  # the fault is on this side, and the records are sound
-        except Exception:  # each codec has errors of its own
-            start = max(self.fetch_offset, self.next_fetch_offset)
-            # The batch's header may be damaged too, so don't go by it past the end of the log.
-            claimed = getattr(batches.current, "next_offset", start)
-            resume = claimed if start < claimed <= self._states[partition].highwater else start + 1
-            self._damaged.append((name_of(partition), range(start, resume)))
-            self.next_fetch_offset = resume
-            self.drain()

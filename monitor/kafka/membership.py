@@ -16,7 +16,8 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from monitor.config.kafka import KafkaSettings
 from monitor.config.settings import JournalSettings
 from monitor.core.times import DAY
-from monitor.kafka.clients import connect, open_consumer
+from monitor.kafka.clients import FAILOVER, connect, open_consumer
+from monitor.kafka.mends import group_offsets, join_group
 from monitor.kafka.offsets import CommittedOffsets, with_metadata
 from monitor.kafka.partitions import name_of, partition_named
 
@@ -60,7 +61,7 @@ class Membership:
         self._group = f"{kafka.group}-{fingerprint[:8]}"
         self._admin = admin
         timeout = journal.worker_timeout // 1000
-        self._join_ms = 2 * timeout + _PATIENCE_MS
+        self._join_seconds = (2 * timeout + _PATIENCE_MS) / 1000
         with ExitStack() as stack:
             if self._topic not in self._admin.list_topics():
                 with suppress(errors.TopicAlreadyExistsError):
@@ -72,19 +73,21 @@ class Membership:
                 "transaction_timeout_ms": _TRANSACTION_MS,
                 "compression_type": None,  # tallies are compressed already
             }
-            self._producer = stack.enter_context(connect(kafka, "producer", transactional))
+            self._producer = stack.enter_context(
+                connect(kafka, "producer", transactional, **FAILOVER)
+            )
             self._producer.init_transactions()
             # It only holds this worker's place in the group. A KafkaSource does the reading.
             self._consumer = open_consumer(
                 kafka,
                 {
                     "group_id": self._group,
-                    "allow_auto_create_topics": False,
                     "partition_assignment_strategy": [RoundRobinPartitionAssignor],
                     "session_timeout_ms": timeout,
                     "heartbeat_interval_ms": min(1000, timeout // 6),
                     "metadata_max_age_ms": 5000,
                 },
+                **FAILOVER,
             )
             stack.callback(self._consumer.close, timeout_ms=2000)
             self._listener = _Listener(self._consumer)
@@ -96,8 +99,8 @@ class Membership:
 
         Call it often. It returns at once, unless there is a rebalance to wait out.
         """
-        # The public poll() would also fetch, and it loses a join that outlasts its timeout.
-        if not self._consumer._coordinator.poll(self._join_ms) or not self._listener.lease:
+        join_group(self._consumer, self._join_seconds)
+        if not self._listener.lease:
             raise errors.KafkaTimeoutError("the group didn't form")
         return self._listener.lease
 
@@ -111,7 +114,7 @@ class Membership:
 
     def committed_by_all(self) -> CommittedOffsets:
         """The committed offsets of all the group's partitions. They may be a little stale."""
-        found = self._admin.list_group_offsets(self._group)[self._group]
+        found = group_offsets(self._admin, self._group, _PATIENCE_MS / 1000)
         return with_metadata({name_of(partition): each for partition, each in found.items()})
 
     def commit(self, lease: Lease, values: Sequence[bytes], reached: CommittedOffsets) -> None:

@@ -8,6 +8,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from pydantic import SecretStr
 
 from monitor.config.kafka import KafkaSettings, SaslSettings, TlsSettings
+from monitor.config.kafka_options import ASCENDING
 from monitor.config.secrets import read_secret
 from monitor.core.errors import InputError
 
@@ -30,6 +31,9 @@ def client_options(settings: KafkaSettings, role: Role, **tuning: Any) -> dict[s
     }
     if "metrics_enabled" in known:
         options["metrics_enabled"] = False
+    if role == "consumer" and "request_timeout_ms" in tuning:  # it must outlast a fetch's wait
+        needed = tuning["request_timeout_ms"] + settings.options.get("fetch_max_wait_ms", 0)
+        options["request_timeout_ms"] = min(needed, ASCENDING["request_timeout_ms"])
     options |= {name: value for name, value in settings.options.items() if name in known}
     if role == "producer":  # it refuses to start with less time than one attempt takes
         given = known | options

@@ -8,7 +8,7 @@ from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
-from monitor.kafka.clients import connect
+from monitor.kafka.clients import FAILOVER, connect
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Outbox:
 
     def _write(self, value: bytes) -> bool:
         try:
-            with connect(self._settings, "producer") as producer:
+            with connect(self._settings, "producer", **FAILOVER) as producer:
                 producer.send(self._topic, value, partition=0).get(_PATIENCE)
         except (errors.KafkaError, InputError) as error:
             log.warning("Still trying to write a command to the journal topic: %r", error)

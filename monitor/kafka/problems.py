@@ -93,6 +93,7 @@ def explain(
         | errors.KafkaTimeoutError
         | errors.RequestTimedOutError
         | errors.NodeNotReadyError
+        | errors.UnknownBrokerIdError
         | errors.Cancelled,
     ):
         return (

@@ -12,6 +12,7 @@ from kafka import errors
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.kafka.clients import connect, open_consumer
+from monitor.kafka.mends import join_group
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def _pass_on(
     ):
         consumer.subscribe([settings.rerank.request_topic])
         while not stop.is_set():
-            _finish_joining(consumer._coordinator)
+            join_group(consumer, _PATIENCE)
             records = [record for each in consumer.poll(200).values() for record in each]
             send, sent = partial(_send, producer, settings.rerank.reranked_topic), []
             for record in records:
@@ -90,10 +91,3 @@ def _fits(send: Callable[[Any, Outgoing], Any], record: Any, reply: Outgoing) ->
     except errors.MessageSizeTooLargeError:
         return False
     return True
-
-
-def _finish_joining(coordinator: Any) -> None:
-    """kafka-python 3.0 loses a join that outlasts a poll, and can then stay unassigned."""
-    if coordinator.rejoining:
-        coordinator.request_rejoin()
-    coordinator.poll(_PATIENCE * 1000)

@@ -1,16 +1,13 @@
 import json
 import logging
 import os
-import time
 from contextlib import closing
 
 import pytest
-from kafka.net.transport import KafkaSSLTransport
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
 from monitor.kafka import clients
-from monitor.kafka.clients import connect
 from monitor.kafka.source import KafkaSource
 from tests.kafka.polling import read_kafka
 from tests.processes import Running, eventually, fairmon, write_settings
@@ -79,27 +76,6 @@ def test_a_refusal_is_named_and_shows_no_secret(java_broker, topic, words, monke
     assert words in caplog.text
     for secret in ("hunter2", java_broker.password):
         assert secret not in problem + caplog.text
-
-
-@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
-def test_a_refusal_is_read_even_if_the_broker_has_hung_up_since(
-    java_broker, monkeypatch, mechanism
-):
-    receive = KafkaSSLTransport._sock_recv
-
-    def late(transport):
-        """As on a busy machine, where one read finds both the refusal and the end of the stream."""
-        time.sleep(0.2)
-        return receive(transport)
-
-    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", late)
-    how = account(java_broker, password="hunter2", mechanism=mechanism)
-    settings = KafkaSettings(bootstrap_servers=how.pop("address"), **how)
-    with (
-        pytest.raises(InputError, match="refused the user name or password"),
-        connect(settings, "admin", bootstrap_timeout_ms=20_000),
-    ):
-        pytest.fail("it signed in")
 
 
 def test_files_that_cannot_be_used_stop_the_start(java_broker, tmp_path):

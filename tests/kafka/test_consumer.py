@@ -1,18 +1,4 @@
-import time
-from contextlib import closing
-
-from monitor.kafka.consumer import Consumer
-from tests.kafka.polling import kafka_settings
-
-
-def read(broker, topic, end):
-    """The polls that reach the offset `end`, and the batches that were skipped."""
-    name, polls, deadline = f"{topic}:0", [], time.monotonic() + 40
-    with closing(Consumer(kafka_settings(broker.address, topic), {name: 0}, None)) as consumer:
-        while consumer.positions()[name] < end:
-            assert time.monotonic() < deadline, consumer.positions()
-            polls += consumer.poll(0.1, keyed=True)
-        return polls, [offsets for _, offsets in consumer.take_damaged()]
+from tests.kafka.batches import read_batches
 
 
 def test_a_schema_id_in_a_header_is_put_in_front(broker):
@@ -24,7 +10,7 @@ def test_a_schema_id_in_a_header_is_put_in_front(broker):
         producer.send(topic, b"value", None, both)
         producer.send(topic, b"value", b"key", [("trace", b"T")])
         producer.send(topic, b"value", b"key").get(30)
-    polls, _ = read(broker, topic, 5)
+    polls, _ = read_batches(broker, topic, 5)
     assert [pair for poll in polls for pair in zip(poll.keys, poll.values, strict=True)] == [
         (b"Kkey", b"Vvalue"),
         (b"Kkey", None),
