@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     SecretStr,
     field_validator,
@@ -16,8 +15,18 @@ from pydantic import (
 )
 
 from monitor.config.kafka_options import convert_options
+from monitor.config.sasl import SaslSettings
 from monitor.config.section import Duration, Names, Section
 from monitor.core.times import SECOND
+
+
+def _topic_name(name: str) -> str:
+    if name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise ValueError("use only letters, digits, '.', '_' and '-' in a topic's name")
+    return name
+
+
+TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
 class TlsSettings(Section):
@@ -38,18 +47,6 @@ class TlsSettings(Section):
         return self
 
 
-class SaslSettings(Section):
-    """`kafka.sasl`: the account to sign in with."""
-
-    mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"],
-        BeforeValidator(lambda name: str(name).upper()),
-    ] = "SCRAM-SHA-512"
-    username: Annotated[str, Field(min_length=1)]
-    password: SecretStr | None = None
-    password_file: Path | None = None
-
-
 class KafkaSettings(Section):
     """`kafka`: the brokers, the topics of events, and options for every client."""
 
@@ -58,7 +55,7 @@ class KafkaSettings(Section):
     group: str = "fairmon"
     start: Literal["earliest", "latest"] = "earliest"
     idle_after: Duration = 10 * SECOND
-    dead_letter_topic: str | None = None
+    dead_letter_topic: TopicName | None = None
     tls: TlsSettings | None = None  # by default, on only with `sasl`
     sasl: SaslSettings | None = None
     options: Annotated[dict[str, Any], AfterValidator(convert_options)] = {}
@@ -69,13 +66,6 @@ class KafkaSettings(Section):
         if any("@" in server for server in servers):
             raise ValueError("write host:port alone; a user and password go under `kafka.sasl`")
         return servers
-
-    @field_validator("dead_letter_topic")
-    @classmethod
-    def _topic_name(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-            raise ValueError("use only letters, digits, '.', '_' and '-' in a topic's name")
-        return name
 
     @field_validator("tls", mode="before")
     @classmethod

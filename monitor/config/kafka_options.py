@@ -59,7 +59,7 @@ _ELSEWHERE = {
     "ssl_": "use `kafka.tls`",
 }
 _CHOICES = {
-    "compression_type": ("gzip", "snappy", "lz4", "zstd"),
+    "compression_type": ("gzip", "snappy", "lz4", "zstd", "none"),
     "client_dns_lookup": ("use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"),
 }
 

@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from monitor.core.errors import InputError
+
+
+def given_secret(key: str, given: SecretStr | None, path: Path | None) -> str:
+    """The secret from the environment, else from the file that `key`_file names, else empty."""
+    if given or not path:
+        return given.get_secret_value() if given else ""
+    return read_secret(f"{key}_file", path)
 
 
 def read_secret(key: str, path: Path) -> str:

@@ -22,6 +22,7 @@ from monitor.config.confusion import Rows, checked_rows
 from monitor.config.formats import CatalogSettings as CatalogSettings
 from monitor.config.input import InputSettings
 from monitor.config.kafka import KafkaSettings as KafkaSettings
+from monitor.config.kafka import TopicName
 from monitor.config.rules import RuleSettings
 from monitor.config.section import Duration, Names, Section, listed
 from monitor.core import limits
@@ -65,7 +66,7 @@ class StateSettings(Section):
 class JournalSettings(Section):
     """How tallies are committed, and this process's role among several."""
 
-    topic: str | None = None  # None: one process does all, with SQLite alone
+    topic: TopicName | None = None  # None: one process does all, with SQLite alone
     role: Literal["both", "worker", "evaluator"] = "both"
     commit_every: Duration = 5 * SECOND
     worker_timeout: Duration = 10 * SECOND
@@ -184,8 +185,8 @@ class RerankSettings(Section):
     mode: Mode = "shadow"
     deadline: Duration = SECOND // 50
     stale_after: Duration = 5 * MINUTE
-    request_topic: str | None = None
-    reranked_topic: str | None = None
+    request_topic: TopicName | None = None
+    reranked_topic: TopicName | None = None
 
     @model_validator(mode="after")
     def _two_topics(self) -> Self:

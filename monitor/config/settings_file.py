@@ -18,9 +18,10 @@ from monitor.core.files import opened
 
 _PREFIX = "FAIRMON_"
 _MERGE = "tag:yaml.org,2002:merge"
-_SECRETS = ("password", "key_password", "token")
+_SECRETS = ("password", "key_password", "client_secret", "token")
 _PASSWORDS = (
     ("kafka", "sasl", "password"),
+    ("kafka", "sasl", "client_secret"),
     ("kafka", "tls", "key_password"),
     ("input", "registry", "password"),
 )

@@ -47,7 +47,10 @@ class Merger:
         send: Callable[[bytes], None],
         state: ReaderState,
         clock: Callable[[], int] = wall_clock,
+        check_worker: Callable[[], str | None] | None = None,
     ) -> None:
+        """`check_worker` gives the failure of a worker in this process, which is shown first."""
+        self._check_worker = check_worker or (lambda: None)
         self.state, self.uncommitted = state, Uncommitted()
         self.problem: str | None = "connecting"
         self._source, self._send, self._clock = source, send, clock
@@ -70,7 +73,7 @@ class Merger:
         self.state.move(poll.progress)
         progress = poll.progress.get(self._partition)
         self._unread, self._held = (progress.lag, progress.held) if progress else (None, 0)
-        self.problem = poll.problem or self._silence()
+        self.problem = self._check_worker() or poll.problem or self._silence()
 
     def submit(self, plan: Plan, command: Command) -> None:
         mode = plan.settings.rerank.mode

@@ -73,16 +73,16 @@ def build_daemon(
         kafka = kafka.model_copy(update={"topics": [topic], "start": "earliest"})
         source = stack.enter_context(closing(open_source(kafka, key="journal.topic")))
         outbox = stack.enter_context(closing(Outbox(kafka, topic)))
-        feed = Merger(plan, source, outbox.send, stored.reader)
+        check = None
+        if plan.settings.journal.role == "both":
+            check = stack.enter_context(closing(Worker(reloader, enrichment, dead_letters))).check
+        feed = Merger(plan, source, outbox.send, stored.reader, check_worker=check)
     else:
         source = stack.enter_context(closing(open_source(kafka)))
         gate = Gate(source, enrichment.obstacle)
         feed = Reader(plan, gate, enrichment, stored.reader, stored.keys, dead_letters)
     health = partial(_health, reloader, dead_letters)
-    daemon = Daemon(plan, journal, stored, feed, enrichment, server, health)
-    if topic and plan.settings.journal.role == "both":
-        stack.enter_context(closing(Worker(reloader, enrichment, dead_letters)))
-    return daemon
+    return Daemon(plan, journal, stored, feed, enrichment, server, health)
 
 
 def _evaluate(daemon: Daemon, reloader: Reloader, stop: threading.Event) -> None:
@@ -104,6 +104,7 @@ def _work(
     worker = stack.enter_context(closing(Worker(reloader, enrichment, dead_letters)))
     while not stop.wait(0.5):
         reloader.check()
+        worker.check()
         samples: list[Sample] = [("ready", (), worker.problem is None)]
         samples += [("lag_records", (p,), lag) for p, lag in worker.lag.items() if lag is not None]
         samples += [(name, (), value) for name, value in _health(reloader, dead_letters).items()]

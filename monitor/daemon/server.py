@@ -87,6 +87,7 @@ class Server:
         pages = {**pages, "/metrics": pages["/metrics"] + self._rerank_metrics()}
         if rules is not None and control:
             pages["/v1/control"] = msgspec.json.encode(control)
+        problem = problem or self._processes.relay_problem
         self._processes.publish(ServedPages(True, problem, pages, rules), control)
 
     def close(self) -> None:
@@ -95,4 +96,7 @@ class Server:
     def _rerank_metrics(self) -> bytes:
         if not self._rerank:
             return b""
-        return render(self._meter.samples(self._control.mode)) + self._shadow_metrics
+        samples = list(self._meter.samples(self._control.mode))
+        if self._processes.relays:
+            samples.append(("relay_ready", (), self._processes.relay_problem is None))
+        return render(samples) + self._shadow_metrics

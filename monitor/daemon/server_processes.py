@@ -16,16 +16,19 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from monitor.config.settings import Settings
+from monitor.core.errors import InputError
 from monitor.daemon.clock import wall_clock
 from monitor.daemon.logging import log_to_stderr
 from monitor.daemon.warm_up import warm_reranker
+from monitor.kafka.options import security_options
+from monitor.kafka.relay import STARTING, Relay
 from monitor.labels.catalog import Catalog, Changes
 from monitor.rerank.activity import Activity
 from monitor.rules.rerankers import build_reranker
 from monitor.serving.http import Command, ServedPages, Service
 from monitor.serving.listener import listen, serving, url_of
 from monitor.serving.responder import Control, Responder
-from monitor.serving.topic import serve_topic
+from monitor.serving.topic import build_relay
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +51,29 @@ class _Update:
     obeyed: int  # commands from that process which `control` reflects
 
 
+class _RelayStatus(NamedTuple):
+    problem: str | None = STARTING
+    refusal: str | None = None  # of a setting
+
+
 class ServerProcesses:
     """One process for HTTP, and one for a request topic. One that dies is started again."""
 
     def __init__(self, inputs: RerankerInputs) -> None:
+        self.relays = inputs.settings.rerank.request_topic is not None
+        if self.relays:
+            security_options(inputs.settings.kafka)  # a missing secret stops the start
+        self._has_relayed = False
         self._listener = listen(inputs.settings.server)
         self.url = url_of(self._listener)
         self._processes = [_ServerProcess(partial(_serve_http, self._listener), inputs)]
-        if inputs.settings.rerank.request_topic:
+        if self.relays:
             self._processes.append(_ServerProcess(_serve_topic, inputs))
+
+    @property
+    def relay_problem(self) -> str | None:
+        """Why the relay can't pass requests on, if there is a relay."""
+        return self._processes[-1].relay.problem if self.relays else None
 
     def publish(self, pages: ServedPages, control: Control | None) -> None:
         for process in self._processes:
@@ -71,8 +88,12 @@ class ServerProcesses:
             process.rebuild(inputs, changes)
 
     def reports(self) -> Iterator[Activity | Command]:
+        """Raises InputError if the broker refuses the settings of a relay that has yet to work."""
         for process in self._processes:
             yield from process.receive()
+        self._has_relayed |= self.relay_problem is None
+        if (refusal := self._processes[-1].relay.refusal) and not self._has_relayed:
+            raise InputError(refusal)
 
     def close(self) -> None:
         for process in self._processes:
@@ -92,7 +113,7 @@ class _ServerProcess:
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=self._work, args=(theirs, self._inputs))
         self._process.start()
-        self._obeyed = 0
+        self._obeyed, self.relay = 0, _RelayStatus()
         theirs.close()
 
     def publish(self, pages: ServedPages, control: Control | None) -> None:
@@ -114,6 +135,9 @@ class _ServerProcess:
         with suppress(EOFError, OSError):
             while self._pipe.poll():
                 report = self._pipe.recv()
+                if isinstance(report, _RelayStatus):
+                    self.relay = report
+                    continue
                 self._obeyed += isinstance(report, Command)
                 yield report
 
@@ -132,7 +156,7 @@ class _Link:
         log_to_stderr()
         self._pipe, self._warmed = pipe, threading.Event()
         self.responder = Responder(*inputs, ready=self._warmed.is_set)
-        self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
+        self._reports: queue.SimpleQueue[Command | _RelayStatus] = queue.SimpleQueue()
         self._news: queue.SimpleQueue[RerankerInputs | Changes] = queue.SimpleQueue()
         self._given = 0
         for work in (partial(self._build_rerankers, inputs), self._report):
@@ -142,7 +166,14 @@ class _Link:
         self._given += 1
         if command.kind == "mode":  # at once, without waiting for the monitor
             self.responder.switch(command.value)  # type: ignore[arg-type]
-        self._commands.put(command)
+        self._reports.put(command)
+
+    def watch(self, relay: Relay, stop: threading.Event) -> None:
+        """Report each change in the relay's status, until `stop` is set."""
+        last = _RelayStatus()
+        while not stop.wait(_REPORT_EVERY):
+            if (status := _RelayStatus(relay.problem, relay.refusal)) != last:
+                self._reports.put(last := status)
 
     def updates(self) -> Iterator[ServedPages]:
         with suppress(EOFError, OSError):
@@ -175,15 +206,16 @@ class _Link:
         with suppress(OSError):
             while True:
                 with suppress(queue.Empty):
-                    self._pipe.send(self._commands.get(timeout=_REPORT_EVERY))
+                    self._pipe.send(self._reports.get(timeout=_REPORT_EVERY))
                 if activity := self.responder.take_activity():
                     self._pipe.send(activity)
 
 
 def _serve_topic(pipe: Connection, inputs: RerankerInputs) -> None:
     link, stop = _Link(pipe, inputs), threading.Event()
-    arguments = (inputs.settings, link.responder, wall_clock, stop)
-    relaying = threading.Thread(target=serve_topic, args=arguments, daemon=True)
+    relay = build_relay(inputs.settings, link.responder, wall_clock)
+    relaying = threading.Thread(target=relay.run, args=(stop,), daemon=True)
+    threading.Thread(target=link.watch, args=(relay, stop), daemon=True).start()
     for pages in link.updates():
         # Requests can wait in their topic, so none has to pass through for a cold start.
         if relaying.ident is None and link.responder.ready() and pages.started:

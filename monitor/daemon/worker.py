@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 
+from monitor.core.errors import InputError
 from monitor.core.times import SECOND
 from monitor.daemon.assignment import Assignment
 from monitor.daemon.clock import wall_clock
@@ -24,7 +25,8 @@ from monitor.kafka.clients import connect_admin
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.membership import Lease, LeaseLost, Membership
 from monitor.kafka.offsets import CommittedOffsets
-from monitor.kafka.problems import explain
+from monitor.kafka.options import security_options
+from monitor.kafka.problems import explain, refused_setting
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,10 @@ class Worker:
         # No reload changes these.
         self._kafka, self._journal = reloader.plan.settings.kafka, reloader.plan.settings.journal
         self._fingerprint = reloader.plan.fingerprint
+        security_options(self._kafka)  # a missing secret or certificate stops the start
+        self._failure: str | None = None  # since the last commit
+        self._refusal: str | None = None  # of a setting, at the start
+        self._has_joined = False
         self._problem: str | None = "joining the group"
         self._worked = time.monotonic()
         self.lag: dict[str, int | None] = {}
@@ -57,7 +63,14 @@ class Worker:
     @property
     def problem(self) -> str | None:
         stalled = time.monotonic() - self._worked > _STALL
-        return self._problem or ("waiting for the broker, or for a rebalance" if stalled else None)
+        waiting = "waiting for the broker, or for a rebalance" if stalled else None
+        return self._failure or self._problem or waiting
+
+    def check(self) -> str | None:
+        """Why it can't commit. Raises InputError if the broker refused a setting at the start."""
+        if self._refusal:
+            raise InputError(self._refusal)
+        return self._failure
 
     def close(self) -> None:
         self._stop.set()
@@ -96,7 +109,10 @@ class Worker:
             if isinstance(error, LeaseLost) and not abandoned.is_set():
                 self._fail("its partitions went to another worker before it could commit")
             elif not abandoned.is_set():
-                self._fail(explain(error, self._kafka))
+                refusal = refused_setting(error, "journal.worker_timeout")
+                self._refusal = None if self._has_joined else refusal
+                self._failure = refusal or explain(error, self._kafka)
+                self._fail(self._failure)
 
     def _fail(self, problem: str) -> None:
         if problem != self._problem:
@@ -104,6 +120,7 @@ class Worker:
         self._problem, self.lag = problem, {}
 
     def _work(self, membership: Membership, lease: Lease, abandoned: threading.Event) -> None:
+        self._has_joined = True
         log.info("This worker reads %s", ", ".join(sorted(lease.partitions)) or "no partition")
         mine, everyone = map(
             self._own, (membership.committed(lease), membership.committed_by_all())
@@ -135,6 +152,8 @@ class Worker:
     def _commit(
         self, membership: Membership, lease: Lease, assignment: Assignment, reader: Reader
     ) -> None:
+        if not lease.partitions:
+            self._failure = None
         if not reader.progress:
             return
         now, done, counts = wall_clock(), reader.take(), reader.state.admission
@@ -172,6 +191,7 @@ class Worker:
         parts = commit_parts(self._fingerprint, firsts, done.panes, done.rejects, topic_ids)
         messages = [*parts, marker]
         membership.commit(lease, [*map(write_message, messages)], offsets)
+        self._failure = None
         reader.state.reset_counts()
         waited = []
         if any(state.lag for state in states.values()):

@@ -19,6 +19,7 @@ from monitor.kafka.problems import TlsFault, refusal, tls_fault
 PATIENCE = 5.0  # seconds that a broker has to answer an admin client
 # For clients that must leave a frozen broker soon, and don't fetch a backlog.
 FAILOVER: dict[str, Any] = {"request_timeout_ms": 5000, "metadata_max_age_ms": 5000}
+NO_NEW_TOPIC = {"allow_auto_create_topics": False}
 
 
 def open_consumer(
@@ -28,11 +29,7 @@ def open_consumer(
 
     The caller closes it. `kafka.options` override the `tuning`, but not what is `fixed`.
     """
-    always = {
-        "enable_auto_commit": False,
-        "isolation_level": "read_committed",
-        "allow_auto_create_topics": False,
-    }
+    always = {"enable_auto_commit": False, "isolation_level": "read_committed", **NO_NEW_TOPIC}
     return _create(settings, "consumer", {**always, **fixed}, tuning)
 
 

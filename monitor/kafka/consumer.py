@@ -56,7 +56,7 @@ class Consumer:
                 [_framed(r, r.key, _KEY_SCHEMA) for r in records] if keyed else [],
                 records[0].timestamp_type == records[-1].timestamp_type == _LOG_APPEND_TIME,
             )
-            for partition, records in self._consumer.poll(timeout_ms=timeout * 1000).items()
+            for partition, records in self._fetches.poll(timeout).items()
         ]
 
     def positions(self) -> dict[str, int]:
@@ -69,8 +69,9 @@ class Consumer:
 
     def take_damaged(self) -> list[tuple[str, range]]:
         """The partition and the offsets skipped, for each damaged batch met."""
-        damaged, self._fetches.damaged = self._fetches.damaged, []
-        return [(name_of(partition), offsets) for partition, offsets in damaged]
+        return [
+            (name_of(partition), offsets) for partition, offsets in self._fetches.take_damaged()
+        ]
 
     def pause(self, names: frozenset[str]) -> None:
         self._consumer.pause(*(p for name, p in self._partitions.items() if name in names))

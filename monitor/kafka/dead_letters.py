@@ -14,6 +14,7 @@ from monitor.core import limits
 from monitor.kafka.clients import connect
 from monitor.kafka.poll import REMINDER
 from monitor.kafka.problems import explain
+from monitor.kafka.topics import ensure_topic
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,13 @@ class DeadLetters:
         patience = int(PATIENCE * 1000)
         while batch := self._next():
             try:
+                with connect(
+                    self._settings,
+                    "admin",
+                    bootstrap_timeout_ms=patience,
+                    request_timeout_ms=patience,
+                ) as admin:
+                    ensure_topic(admin, str(self._topic))
                 with connect(
                     self._settings,
                     "producer",

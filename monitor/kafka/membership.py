@@ -15,11 +15,14 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from monitor.config.kafka import KafkaSettings
 from monitor.config.settings import JournalSettings
+from monitor.core.errors import InputError
 from monitor.core.times import DAY
-from monitor.kafka.clients import FAILOVER, connect, open_consumer
+from monitor.kafka.clients import FAILOVER, NO_NEW_TOPIC, connect, open_consumer
 from monitor.kafka.mends import group_offsets, join_group
 from monitor.kafka.offsets import CommittedOffsets, with_metadata
 from monitor.kafka.partitions import name_of, partition_named
+from monitor.kafka.problems import denied_write
+from monitor.kafka.topics import ensure_topic
 
 _TRANSACTION_MS = 10_000  # a dead worker's open transaction holds up readers for this long
 _PATIENCE_MS = 30_000
@@ -56,25 +59,27 @@ class Membership:
     def __init__(
         self, kafka: KafkaSettings, journal: JournalSettings, fingerprint: str, admin: Any
     ) -> None:
-        self._topic = journal.topic
+        self._topic = str(journal.topic)
         # Other settings make other tallies, which need offsets of their own.
         self._group = f"{kafka.group}-{fingerprint[:8]}"
         self._admin = admin
         timeout = journal.worker_timeout // 1000
         self._join_seconds = (2 * timeout + _PATIENCE_MS) / 1000
         with ExitStack() as stack:
-            if self._topic not in self._admin.list_topics():
-                with suppress(errors.TopicAlreadyExistsError):
-                    self._admin.create_topics(
-                        {self._topic: {"num_partitions": 1, "configs": _TOPIC}}, _PATIENCE_MS
-                    )
+            ensure_topic(admin, self._topic, 1, _TOPIC)
             transactional = {
                 "transactional_id": f"{self._group}-{uuid.uuid4().hex}",
-                "transaction_timeout_ms": _TRANSACTION_MS,
+                **NO_NEW_TOPIC,
                 "compression_type": None,  # tallies are compressed already
             }
             self._producer = stack.enter_context(
-                connect(kafka, "producer", transactional, **FAILOVER)
+                connect(
+                    kafka,
+                    "producer",
+                    transactional,
+                    transaction_timeout_ms=_TRANSACTION_MS,
+                    **FAILOVER,
+                )
             )
             self._producer.init_transactions()
             # It only holds this worker's place in the group. A KafkaSource does the reading.
@@ -124,8 +129,10 @@ class Membership:
             for name, (offset, metadata) in reached.items()
         }
         self._producer.begin_transaction()
+        sending = False
         try:
             self._producer.send_offsets_to_transaction(offsets, lease.generation)
+            sending = True
             for sent in [self._producer.send(self._topic, v, partition=0) for v in values]:
                 sent.get(_PATIENCE_MS / 1000)
             self._producer.commit_transaction()
@@ -134,6 +141,8 @@ class Membership:
                 self._producer.abort_transaction()
             if isinstance(error, errors.CommitFailedError):
                 raise LeaseLost from error
+            if isinstance(error, errors.TopicAuthorizationFailedError) and sending:
+                raise InputError(denied_write(self._topic)) from error
             raise
 
     def close(self) -> None:

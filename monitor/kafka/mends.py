@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
@@ -15,8 +16,12 @@ from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.record.default_records import DefaultRecordBatch
+
+from monitor.kafka.compression import expand
 
 SETUP_MS = 5000  # that a broker has for the TLS handshake, and for the whole of a first contact
+POLL_BYTES = 32 << 20  # of expanded records. The one that reaches it is the last of its poll.
 _BACKOFF = 0.1  # seconds
 _UNANSWERED = (
     errors.RequestTimedOutError,
@@ -88,6 +93,11 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         made.init_future.add_errback(partial(setattr, self, "failure"))
         return made
 
+    def maybe_raise_auth_failure(self, node_id: Any) -> None:
+        """The library would never again try a broker that once refused it, as for an old token."""
+        if failure := self._auth_failures.pop(node_id, None):
+            raise failure
+
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         """The library's TLS handshake has no time limit, and a frozen broker never ends it."""
         building = self.call_soon(super()._build_transport, node, timeout_at)
@@ -152,16 +162,53 @@ def group_offsets(admin: KafkaAdminClient, group: str, seconds: float) -> dict[A
 
 
 class Fetches:
-    """Makes a consumer with assigned partitions skip a damaged batch, where it would stop."""
+    """Polls a consumer for a bounded number of bytes, and skips a batch that would stop it."""
 
     def __init__(self, consumer: KafkaConsumer) -> None:
-        self.damaged: list[tuple[TopicPartition, range]] = []  # the offsets skipped
-        self.states = consumer._subscription.assignment
+        self.damaged: list[tuple[TopicPartition, range]] = []
+        self.room = POLL_BYTES  # what is left of this poll's
+        self._consumer, self._append = consumer, consumer._fetcher._append
         consumer._fetcher.PartitionRecords = partial(_PartitionRecords, self)
+        consumer._fetcher._append = self._append_until_full
+
+    def poll(self, seconds: float) -> dict[TopicPartition, list[Any]]:
+        self.room = POLL_BYTES
+        return self._consumer.poll(seconds * 1000)  # type: ignore[no-any-return]
+
+    def take_damaged(self) -> list[tuple[TopicPartition, range]]:
+        """The offsets that were skipped, for each damaged batch met."""
+        damaged, self.damaged = self.damaged, []
+        return damaged
 
     def position(self, partition: TopicPartition) -> int:
         """The consumer's own position() can raise, and walks every partition on each call."""
-        return self.states[partition].position.offset  # type: ignore[no-any-return]
+        return int(self._consumer._subscription.assignment[partition].position.offset)
+
+    def end(self, partition: TopicPartition) -> int:
+        return int(self._consumer.highwater(partition))
+
+    def _append_until_full(self, polled: Any, part: Any, most: int, update_offsets: bool) -> int:
+        """The library counts only records, so a full poll claims to have all that it wanted."""
+        count: int = self._append(polled, part, most, update_offsets)
+        return count if self.room > 0 else most
+
+
+class _CompressedBatch(DefaultRecordBatch):  # type: ignore[misc]
+    """The library would expand it whole, whatever its size."""
+
+    _buffer: bytearray
+    _pos: int
+
+    def __iter__(self) -> Iterator[Any]:
+        self._assert_has_codec(self.compression_type)
+        count = 0
+        for piece in expand(self.compression_type, bytes(self._buffer[self._pos :])):
+            self._buffer, self._pos, end = bytearray(piece), 0, len(piece)
+            while self._pos < end:
+                count += 1
+                yield self._read_msg()
+        if count != self.records_count:
+            raise errors.CorruptRecordError("the batch has another number of records than it says")
 
 
 class _Batches:
@@ -173,8 +220,10 @@ class _Batches:
 
     def next_batch(self) -> Any:
         self.current = None
-        self.current = self._records.next_batch()
-        return self.current
+        self.current = batch = self._records.next_batch()
+        if isinstance(batch, DefaultRecordBatch) and batch.compression_type:
+            return _CompressedBatch(batch._buffer)
+        return batch
 
 
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -185,6 +234,15 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     def __init__(self, fetches: Fetches, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._fetches = fetches
+
+    def take(self, n: int | None = None) -> list[Any]:
+        records, full = [], self.bytes_read + self._fetches.room
+        for record in islice(self.record_iterator, n):
+            records.append(record)
+            if self.bytes_read >= full:
+                break
+        self._fetches.room = full - self.bytes_read
+        return records
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Compaction can take the marker out of a control batch, and the library then raises."""
@@ -200,7 +258,7 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
             start = max(self.fetch_offset, self.next_fetch_offset)
             # The batch's header may be damaged too, so don't go by it past the end of the log.
             claimed = getattr(batches.current, "next_offset", start)
-            end = self._fetches.states[partition].highwater
+            end = self._fetches.end(partition)
             resume = claimed if start < claimed <= end else start + 1
             self._fetches.damaged.append((partition, range(start, resume)))
             self.next_fetch_offset = resume

@@ -1,16 +1,16 @@
 """Turns the settings into the options of a kafka-python client."""
 
 import ssl
-from pathlib import Path
 from typing import Any, Literal
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from pydantic import SecretStr
 
-from monitor.config.kafka import KafkaSettings, SaslSettings, TlsSettings
+from monitor.config.kafka import KafkaSettings, TlsSettings
 from monitor.config.kafka_options import ASCENDING
-from monitor.config.secrets import read_secret
+from monitor.config.sasl import SaslSettings
+from monitor.config.secrets import given_secret
 from monitor.core.errors import InputError
+from monitor.kafka.tokens import token_provider
 
 Role = Literal["consumer", "producer", "admin"]
 
@@ -35,6 +35,8 @@ def client_options(settings: KafkaSettings, role: Role, **tuning: Any) -> dict[s
         needed = tuning["request_timeout_ms"] + settings.options.get("fetch_max_wait_ms", 0)
         options["request_timeout_ms"] = min(needed, ASCENDING["request_timeout_ms"])
     options |= {name: value for name, value in settings.options.items() if name in known}
+    if options.get("compression_type") == "none":
+        options["compression_type"] = None
     if role == "producer":  # it refuses to start with less time than one attempt takes
         given = known | options
         attempt = given["linger_ms"] + given["request_timeout_ms"]
@@ -59,7 +61,7 @@ def security_options(settings: KafkaSettings) -> dict[str, Any]:
 
 def _tls_options(tls: TlsSettings) -> dict[str, Any]:
     # With None, OpenSSL would ask for a password on the terminal.
-    password = _secret("tls.key_password", tls.key_password, tls.key_password_file)
+    password = given_secret("kafka.tls.key_password", tls.key_password, tls.key_password_file)
     # kafka-python loads the files for each connection, and takes a bad one for an outage.
     trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
@@ -88,7 +90,9 @@ def _tls_options(tls: TlsSettings) -> dict[str, Any]:
 
 
 def _sasl_options(sasl: SaslSettings) -> dict[str, Any]:
-    password = _secret("sasl.password", sasl.password, sasl.password_file)
+    if sasl.mechanism == "OAUTHBEARER":
+        return {"sasl_mechanism": sasl.mechanism, "sasl_oauth_token_provider": token_provider(sasl)}
+    password = given_secret("kafka.sasl.password", sasl.password, sasl.password_file)
     if not password:
         raise InputError(
             "`kafka.sasl` has no password. Set FAIRMON_KAFKA__SASL__PASSWORD, or name a file "
@@ -99,9 +103,3 @@ def _sasl_options(sasl: SaslSettings) -> dict[str, Any]:
         "sasl_plain_username": sasl.username,
         "sasl_plain_password": password,
     }
-
-
-def _secret(key: str, given: SecretStr | None, path: Path | None) -> str:
-    if given or not path:
-        return given.get_secret_value() if given else ""
-    return read_secret(f"kafka.{key}_file", path)

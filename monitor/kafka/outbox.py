@@ -8,7 +8,8 @@ from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
-from monitor.kafka.clients import FAILOVER, connect
+from monitor.kafka.clients import FAILOVER, NO_NEW_TOPIC, connect
+from monitor.kafka.problems import denied_write, explain
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +41,12 @@ class Outbox:
 
     def _write(self, value: bytes) -> bool:
         try:
-            with connect(self._settings, "producer", **FAILOVER) as producer:
+            with connect(self._settings, "producer", NO_NEW_TOPIC, **FAILOVER) as producer:
                 producer.send(self._topic, value, partition=0).get(_PATIENCE)
         except (errors.KafkaError, InputError) as error:
-            log.warning("Still trying to write a command to the journal topic: %r", error)
+            cause = explain(error, self._settings, self._topic, "journal.topic")
+            if isinstance(error, errors.AuthorizationError):
+                cause = denied_write(self._topic)
+            log.warning("Still trying to write a command to the journal topic: %s", cause)
             return False
         return True

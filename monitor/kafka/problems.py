@@ -6,6 +6,9 @@ from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
+from monitor.kafka.tokens import NoToken
+
+NO_COMPRESSION = (errors.UnsupportedForMessageFormatError, errors.UnsupportedCompressionTypeError)
 
 
 class TlsFault(Enum):
@@ -52,7 +55,14 @@ def tls_fault(error: Exception) -> TlsFault | None:
 def refusal(error: Exception, settings: KafkaSettings) -> str | None:
     """Why one side won't trust the other, with the remedy. None for any other error."""
     broker = f"Kafka at {', '.join(settings.bootstrap_servers)}"
+    if isinstance(error, NoToken):
+        return str(error.args[0])
     if sasl := settings.sasl:
+        if isinstance(error, errors.SaslAuthenticationFailedError) and not sasl.username:
+            return (
+                f"{broker} refused the token; check that it trusts the token's issuer and "
+                "audience, that the token hasn't expired, and kafka.sasl.extensions"
+            )
         if isinstance(error, errors.SaslAuthenticationFailedError):
             return (
                 f"{broker} refused the user name or password for {sasl.mechanism}; "
@@ -66,6 +76,57 @@ def refusal(error: Exception, settings: KafkaSettings) -> str | None:
     return _TLS_REFUSALS[fault].format(broker) if fault in _TLS_REFUSALS else None
 
 
+def refused_setting(error: Exception, session_key: str) -> str | None:
+    """Which setting can't work with this broker, with the remedy. None for any other error.
+
+    `session_key` is the setting that gave the session timeout.
+    """
+    if isinstance(error, errors.InvalidSessionTimeoutError):
+        return (
+            f"the broker refuses the session timeout; set {session_key} between its "
+            "group.min.session.timeout.ms and group.max.session.timeout.ms, "
+            "which are 6 s and 30 min by default"
+        )
+    # kafka-python keeps only the name of this one.
+    if errors.InvalidTransactionTimeoutError.__name__ in str(error):
+        return (
+            "the broker refuses the transaction timeout; set kafka.options.transaction_timeout_ms "
+            "between 1 and its transaction.max.timeout.ms, which is 15 min by default"
+        )
+    if isinstance(error, errors.KafkaConfigurationError):
+        return _bad_options(error)
+    return None
+
+
+def _bad_options(error: Exception) -> str:
+    return f"the client refuses its options ({error}); correct kafka.options"
+
+
+def denied_write(topic: str) -> str:
+    return f"not authorised to write to topic {topic}; grant this client Describe and Write on it"
+
+
+def _denied(error: Exception, group: str, topic: str, writes: bool) -> str:
+    if isinstance(error, errors.GroupAuthorizationFailedError):
+        return (
+            "not authorised to use its consumer group; "
+            f"grant this client Describe and Read on groups with the prefix {group}-"
+        )
+    if isinstance(error, errors.TransactionalIdAuthorizationFailedError):
+        return (
+            "not authorised to use its transactional id; "
+            f"grant this client Describe and Write on transactional ids with the prefix {group}-"
+        )
+    if isinstance(error, errors.ClusterAuthorizationFailedError):
+        return (
+            "not authorised to write idempotently; grant this client Write on its topic and, "
+            "before Kafka 2.8, IdempotentWrite on the cluster"
+        )
+    if writes:
+        return denied_write(topic)
+    return f"not authorised to read topic {topic}; grant this client Describe and Read on it"
+
+
 def explain(
     error: Exception, settings: KafkaSettings, topic: str | None = None, key: str = "kafka.topics"
 ) -> str:
@@ -75,14 +136,17 @@ def explain(
     """
     topic = topic or ", ".join(settings.topics)
     servers = ", ".join(settings.bootstrap_servers)
+    writes = key == "rerank.reranked_topic"
     if isinstance(error, InputError):
         return str(error)
     if refused := refusal(error, settings):
         return refused
     if isinstance(error, errors.KafkaConfigurationError):
-        return f"the client refuses its options ({error}); correct kafka.options"
+        return _bad_options(error)
     if isinstance(error, errors.AuthorizationError):
-        return f"not authorised to read topic {topic}; grant this client Describe and Read on it"
+        return _denied(error, settings.group, topic, writes)
+    if isinstance(error, NO_COMPRESSION):
+        return "the broker refuses this compression; set kafka.options.compression_type to none"
     if isinstance(error, errors.UnknownTopicOrPartitionError):
         return f"topic {topic} doesn't exist at {servers}; create it, or correct {key}"
     if isinstance(error, errors.InvalidTopicError):
@@ -101,7 +165,8 @@ def explain(
             "kafka.bootstrap_servers, the broker's advertised.listeners, "
             "and that kafka.tls and kafka.sasl match its listener"
         )
+    verb = "write to" if writes else "read"
     return (
-        f"can't read topic {topic} at {servers} ({type(error).__name__}); "
+        f"can't {verb} topic {topic} at {servers} ({type(error).__name__}); "
         "check that kafka.bootstrap_servers is host:port, and see the broker's log"
     )

@@ -8,8 +8,9 @@ from kafka import errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
-from monitor.kafka.clients import connect
-from monitor.kafka.problems import explain
+from monitor.kafka.clients import connect, connect_admin
+from monitor.kafka.problems import NO_COMPRESSION, explain
+from monitor.kafka.topics import ensure_topic
 
 PATIENCE = 8  # seconds that the broker has for each step
 CHUNK = 2000  # messages between checks of delivery; the producer's own buffer has no limit
@@ -35,6 +36,8 @@ def write_topic(
                     delivery_timeout_ms=PATIENCE * 1000,
                 )
             )
+            with connect_admin(settings) as admin:
+                ensure_topic(admin, topic)
         except Exception as error:
             raise InputError(explain(error, settings, topic)) from None
         written, rest = 0, iter(messages)
@@ -58,6 +61,8 @@ def write_topic(
 def _remedy(error: Exception) -> str:
     if isinstance(error, errors.AuthorizationError):
         return "grant this client Write on it"
+    if isinstance(error, NO_COMPRESSION):
+        return "set kafka.options.compression_type to none"
     if isinstance(error, errors.InvalidTopicError):
         return "use only letters, digits, '.', '_' and '-' in its name"
     if isinstance(error, errors.MessageSizeTooLargeError):

@@ -1,6 +1,5 @@
 """Reranks precomputed recommendations, from a request topic to a reranked topic."""
 
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,15 +7,12 @@ import msgspec
 
 from monitor.config.settings import Settings
 from monitor.core.errors import BadRecord
-from monitor.kafka.relay import Outgoing, relay
+from monitor.kafka.relay import Outgoing, Relay
 from monitor.serving.responder import Responder
 
 
-def serve_topic(
-    settings: Settings, responder: Responder, clock: Callable[[], int], stop: threading.Event
-) -> None:
-    """Returns once `stop` is set."""
-    relay(settings, lambda request: _answer(responder, request, clock()), stop)
+def build_relay(settings: Settings, responder: Responder, clock: Callable[[], int]) -> Relay:
+    return Relay(settings, lambda request: _answer(responder, request, clock()))
 
 
 def _answer(responder: Responder, request: bytes | None, now: int) -> Outgoing:

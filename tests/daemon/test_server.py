@@ -59,6 +59,17 @@ def test_requests_over_http_and_from_the_topic_are_reranked_and_counted(daemon, 
     eventually(lambda: daemon.value("rerank_requests_total", reason="reranked") == 2)
 
 
+def test_a_relay_that_cannot_relay_fails_readiness_with_the_cause(daemon, broker):
+    _, reranked = daemon.topics
+    assert daemon.value("relay_ready") == 1
+    with broker.admin() as admin:
+        admin.delete_topics([reranked])
+    eventually(lambda: f"topic {reranked} doesn't exist" in daemon.fetch("/readyz")[1])
+    assert (daemon.fetch("/readyz")[0], daemon.value("relay_ready")) == (503, 0)
+    broker.create_topic(name=reranked)
+    assert daemon.ready().value("relay_ready") == 1
+
+
 def test_a_mode_switch_reaches_everyone_lasts_and_is_audited(daemon, tmp_path):
     config = write_settings(tmp_path, **daemon.replica_settings)
     numbers = iter(range(10**6))

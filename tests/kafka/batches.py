@@ -15,3 +15,7 @@ def read_batches(broker, topic, end):
             assert time.monotonic() < deadline, consumer.positions()
             polls += consumer.poll(0.1, keyed=True)
         return polls, [offsets for _, offsets in consumer.take_damaged()]
+
+
+def read_values(broker, topic, end):
+    return [value for poll in read_batches(broker, topic, end)[0] for value in poll.values]

@@ -5,6 +5,7 @@ When the first half fails, the library has changed: remove that mend, and its te
 
 import socket
 import time
+import tracemalloc
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -17,6 +18,7 @@ from kafka.net.transport import KafkaSSLTransport
 from kafka.protocol.metadata import CoordinatorType
 
 from monitor.config.kafka import KafkaSettings
+from monitor.core import limits
 from monitor.kafka import mends
 from monitor.kafka.options import client_options
 from tests.broker.java import free_ports
@@ -134,6 +136,21 @@ def in_transaction(broker, make):
         mends.abandon(producer)
 
 
+def test_a_broker_that_refused_a_sign_in_is_tried_again(broker):
+    def second_try(make):
+        with network(make, bootstrap_servers=broker.address) as made:
+            made.get_broker_version(30_000)
+            manager, node = made._manager, made.cluster.brokers()[0].node_id
+            manager._auth_failures[node] = errors.SaslAuthenticationFailedError()
+            with pytest.raises(errors.SaslAuthenticationFailedError):
+                manager.run(lambda: [manager.get_connection(node)])
+            return manager.run(lambda: [manager.get_connection(node)])
+
+    with pytest.raises(errors.SaslAuthenticationFailedError):
+        second_try(KafkaNetClient)
+    assert second_try(MENDED)
+
+
 def test_a_transactional_request_outlives_a_coordinator_that_is_gone(broker):
     def commit(producer):
         transactions, cluster = producer._transaction_manager, producer._metadata
@@ -232,6 +249,35 @@ def test_a_position_is_known_without_a_broker():
         assert mends.Fetches(consumer).position(partition) == 7
         with pytest.raises(errors.LogTruncationError):
             consumer.position(partition, 100)
+
+
+def test_a_poll_is_bounded_in_bytes(broker, monkeypatch):
+    monkeypatch.setattr(mends, "POLL_BYTES", 250_000)
+    topic, values = broker.create_topic(), [bytes([n]) * 100_000 for n in range(8)]
+    broker.produce(topic, values, compression_type="gzip", batch_size=1 << 20, linger_ms=5000)
+    with assigned(broker, topic) as stock:
+        assert len(stock.poll(30_000)[TopicPartition(topic, 0)]) == 8
+    polls, _ = read_batches(broker, topic, 8)
+    assert [poll.values for poll in polls] == [values[:3], values[3:6], values[6:]]
+
+
+def test_a_batch_is_not_expanded_whole(broker):
+    topic, size = broker.create_topic(), 128 << 20
+    options = {"batch_size": 2 * size, "max_request_size": 2 * size, "linger_ms": 30_000}
+    broker.produce(topic, [b"before", bytes(size), b"after"], compression_type="zstd", **options)
+    tracemalloc.start()
+    try:
+        polls, damaged = read_batches(broker, topic, 3)
+        mended_peak = tracemalloc.get_traced_memory()[1]
+        with assigned(broker, topic) as stock:
+            stock.poll(30_000, max_records=1)
+        stock_peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert mended_peak < size < stock_peak
+    (before, large, after) = (value for poll in polls for value in poll.values)
+    assert (before, after, damaged) == (b"before", b"after", [])
+    assert len(large) > limits.MESSAGE_BYTES  # so it is rejected
 
 
 def test_a_damaged_batch_is_skipped(java_broker):

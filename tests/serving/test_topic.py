@@ -9,7 +9,7 @@ from kafka import KafkaConsumer
 from kafka.admin import ConfigResource
 
 from monitor.config.settings import Settings
-from monitor.serving.topic import serve_topic
+from monitor.serving.topic import build_relay
 from tests.making import encoded
 from tests.serving.asking import (
     NOW,
@@ -30,7 +30,7 @@ def topics(broker):
     )
     stop = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(serve_topic, settings, engaged(settings), lambda: NOW, stop)
+        pool.submit(build_relay(settings, engaged(settings), lambda: NOW).run, stop)
         yield requests, reranked
         stop.set()
 
