@@ -1,76 +1,52 @@
-"""The fairmon command. Results go to standard output; progress and logs to standard error."""
+"""Runs the command line, and decides its exit status."""
 
 import sys
-from importlib.metadata import version
-from typing import Annotated
+import traceback
 
-import typer
-
-from monitor.cli import (
-    audit,
-    backtest,
-    compare,
-    demo,
-    init,
-    mode,
-    rejects,
-    replay,
-    reranker,
-    reset,
-    run,
-    schema,
-    simulate,
-    validate,
-)
 from monitor.core.errors import InputError
-from monitor.daemon.logging import log_to_stderr
 
-app = typer.Typer(
-    help="Watch the fairness of rankings, live or in old logs, and rerank when it slips.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    demo.demo,
-    validate.validate,
-    init.init,
-    replay.replay,
-    compare.compare,
-    backtest.backtest,
-    run.run,
-    reranker.reranker,
-    simulate.simulate,
-    mode.mode,
-    reset.reset,
-    audit.audit,
-    rejects.rejects,
-    schema.schema,
-):
-    app.command()(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"fairmon {version('fairness-monitor')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _global_options(
-    _version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
-    ] = False,
-) -> None:
-    """Declare the options that come before a command."""
+_CONVICTED, _FAILED = 1, 2
 
 
 def main() -> None:
-    """Run the command line. Unusable input gets one line on standard error, and exit status 2."""
+    """Exit with 1 only where a command asks for it, as the release gate does. Failures give 2.
+
+    Unusable input gets one line on standard error, and a bug gets its traceback.
+    """
+    try:
+        _run()
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in a compiled library is no Exception
+        try:
+            print(_message(error), file=sys.stderr)
+        finally:  # standard error may be closed or full too
+            sys.exit(_FAILED)
+
+
+def _run() -> None:
+    # Imported here, since loading the libraries can fail too, as for want of memory.
+    import typer
+
+    from monitor.cli.app import app
+    from monitor.daemon.logging import log_to_stderr
+
     log_to_stderr()
     try:
         app(prog_name="fairmon")
-    except InputError as error:
-        print(f"fairmon: {error}", file=sys.stderr)
-        sys.exit(2)
+    except SystemExit as end:
+        cause = end.__context__
+        if end.code != _CONVICTED or isinstance(cause, typer.Exit):
+            raise
+        # Typer and Rich exit with 1 on a closed pipe, and Typer takes any EOFError for Ctrl-D.
+        if isinstance(cause, typer.Abort):
+            raise cause.__cause__ or cause from None
+        sys.exit(_FAILED)
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return f"fairmon: {error}"
+    if isinstance(error, MemoryError):
+        return "fairmon: out of memory. Allow it more, or read less at a time."
+    return "".join(traceback.format_exception(error)).rstrip()

@@ -5,7 +5,7 @@ import yaml
 from jsonschema import validate
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
 from monitor.core.times import DAY, HOUR

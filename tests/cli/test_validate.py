@@ -4,7 +4,7 @@ import json
 import yaml
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.settings import Settings
 from monitor.sources.logs import read_logs
 from monitor.sources.selection import Selection

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.settings_file import load_settings
 from monitor.engine.engine import Engine
 from tests.programs import require

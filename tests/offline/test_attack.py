@@ -4,7 +4,7 @@ import random
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.labels.labeller import Labeller

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.main import app
+from monitor.cli.app import app
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
 from monitor.offline.replay import replay
