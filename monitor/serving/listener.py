@@ -6,11 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import uvicorn
 from starlette.types import ASGIApp
 
 from monitor.config.settings import ServerSettings
 from monitor.core.errors import InputError
+from monitor.serving.connections import TimedServer
 
 
 def listen(settings: ServerSettings) -> socket.socket:
@@ -36,17 +36,15 @@ def listen(settings: ServerSettings) -> socket.socket:
 @contextmanager
 def serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
     """Serves from a thread while the block runs."""
-    config = uvicorn.Config(
+    server = TimedServer(
         app,
         log_level="error",
         access_log=False,
         lifespan="off",
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=120,
         timeout_graceful_shutdown=1,
     )
-    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
