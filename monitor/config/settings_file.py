@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 from monitor.config.secrets import read_secret
 from monitor.config.section import advice
 from monitor.config.settings import Settings
+from monitor.core import limits
 from monitor.core.errors import InputError
 from monitor.core.files import opened
 
@@ -67,6 +68,24 @@ class _Loader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._values = 0  # so far, with each alias written out
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> yaml.Node:
+        """Counts the values, as aliases of aliases let a few lines stand for billions."""
+        before, alias = self._values, self.check_event(yaml.AliasEvent)
+        node = super().compose_node(parent, index)
+        assert node
+        if not alias:
+            self._sizes[node] = self._values - before + 1
+        self._values = before + self._sizes.get(node, 1)
+        if self._values > limits.SETTINGS_VALUES:
+            problem = f"the settings hold more than {limits.SETTINGS_VALUES} values"
+            raise _fault(node, problem, "Use fewer, and fewer aliases of aliases")
+        return node
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         lines: dict[str, int] = {}
@@ -75,25 +94,32 @@ class _Loader(yaml.SafeLoader):
                 key.tag = "tag:yaml.org,2002:str"
                 if key.value in lines:
                     problem = f"`{key.value}` is already set on line {lines[key.value]}"
-                    raise _Repeated(problem=problem, problem_mark=key.start_mark)
+                    raise _fault(key, problem, "Keep one of the two")
                 lines[key.value] = key.start_mark.line + 1
         return node
 
 
-class _Repeated(yaml.MarkedYAMLError):
-    pass
+def _fault(node: yaml.Node, problem: str, remedy: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark, note=remedy)
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
         with opened(path) as file:
-            written = yaml.load(file.data.read(), _Loader)
+            text = file.data.read(limits.SETTINGS_BYTES + 1)
+        if len(text) > limits.SETTINGS_BYTES:
+            raise InputError(
+                f"{path} is over {limits.SETTINGS_BYTES} bytes, which is too large for settings. "
+                "Name the YAML file, and keep labels in a catalogue."
+            )
+        written = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark
         context = f" ({error.context}, from line {start.line + 1})" if start else ""
-        remedy = "Indent with spaces, close brackets and quotes, and quote text with : or # in it"
-        remedy = "Keep one of the two" if isinstance(error, _Repeated) else remedy
+        remedy = error.note or (
+            "Indent with spaces, close brackets and quotes, and quote text with : or # in it"
+        )
         raise InputError(f"{path}, line {line}: {error.problem}{context}. {remedy}.") from None
     except yaml.reader.ReaderError as error:
         raise InputError(

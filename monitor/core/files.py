@@ -16,6 +16,7 @@ from monitor.core.errors import InputError
 Compression = Literal["gzip", "zstd", "none"]
 
 _BUFFER = 1 << 18
+_ZSTD_PIECE = 1 << 10  # is expanded in one call, to at most 32 MiB
 _PACKED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd")
 
 
@@ -93,7 +94,7 @@ class _Zstd(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while not self._ready:
-            packed = self._frame.unused_data or self._stored.read(1 << 14)
+            packed = self._frame.unused_data or self._stored.read(_ZSTD_PIECE)
             if self._frame.eof:
                 if not packed:
                     return 0

@@ -12,12 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from monitor.core import limits
 from monitor.core.decoded import Decoded
 from monitor.core.errors import InputError
 from monitor.core.files import opened
 from monitor.formats.avro.container import MAGIC, container_runs
 from monitor.formats.decoder import Decoder
 from monitor.formats.records import Record
+from monitor.sources.avro_blocks import check_blocks
 from monitor.sources.parallel import parallel_map, usable_cores
 
 CHUNK_BYTES = 1 << 21  # large enough that the fixed costs of a batch don't show
@@ -90,11 +92,12 @@ def _chunks(path: Path) -> Iterator[_Chunk]:
         _check_layout(path, data.peek(1)[:4096])
         contents: Iterator[_Span | bytes | list[Record]]
         if data.peek(4).startswith(MAGIC):
+            check_blocks(path)
             contents = container_runs(path, data)
         elif file.compression == "none" and stat.S_ISREG(found.st_mode):
             contents = _spans(data, found)
         else:
-            contents = iter(lambda: data.read(CHUNK_BYTES) + data.readline(), b"")
+            contents = iter(lambda: data.read(CHUNK_BYTES) + _rest_of_line(data), b"")
         for content in contents:
             yield _Chunk(
                 path, content, min(file.stored.tell() / size, 1) if file.stored.seekable() else 0
@@ -104,9 +107,16 @@ def _chunks(path: Path) -> Iterator[_Chunk]:
 def _spans(file: io.BufferedReader, found: os.stat_result) -> Iterator[_Span]:
     """Cuts a file at line ends without reading it, so that each worker reads its own part."""
     while (start := file.tell()) < found.st_size:
-        file.seek(min(start + CHUNK_BYTES, found.st_size))
-        file.readline()
-        yield _Span(found.st_ino, start, file.tell() - start)
+        cut = file.seek(min(start + CHUNK_BYTES, found.st_size))
+        yield _Span(found.st_ino, start, cut - start + len(_rest_of_line(file)))
+
+
+def _rest_of_line(data: io.BufferedReader) -> bytes:
+    """Reads to the line's end, but keeps only enough of a long line for it to be rejected."""
+    kept = piece = data.readline(limits.MESSAGE_BYTES + 1)
+    while piece and not piece.endswith(b"\n"):
+        piece = data.readline(CHUNK_BYTES)
+    return kept
 
 
 def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[Path, float, int, Decoded]:
@@ -120,7 +130,8 @@ def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[Path, floa
 
 
 def _is_blank(record: Record) -> bool:
-    return isinstance(record, bytes) and not record.strip()
+    """A line over the limit never is, since only its start was kept."""
+    return isinstance(record, bytes) and len(record) <= limits.MESSAGE_BYTES and not record.strip()
 
 
 def _check_layout(path: Path, head: bytes) -> None:

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
@@ -23,6 +24,7 @@ from monitor.sources.tables.database import Database
 HEADER_ROWS = 50  # how far down a header may be
 
 _DELIMITERS = ",;\t|"
+_LONG_CELL = "a cell is too long"  # an error of our own, raised inside a query
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,31 @@ def open_table(database: Database, path: Path, expected: Collection[str]) -> Tab
                 shutil.copyfileobj(file.data, copy)
         else:
             local.symlink_to(path.resolve())
-            # DuckDB doesn't notice every compressed file that is cut short.
-            while file.compression != "none" and file.data.read(1 << 20):
-                pass
+        if not parquet:
+            _check_lines(path, file.data)
     source = "'" + re.sub(r"[*?[]", r"[\g<0>]", str(local)).replace("'", "''") + "'"
     if parquet:
         return _parquet(database, path, source)
     return _delimited(path, f"{source}, compression = '{file.compression}'", expected)
+
+
+def _check_lines(path: Path, data: IO[bytes]) -> None:
+    """Reads the file through, and refuses a line that is too long.
+
+    DuckDB would hold such a line whole, and doesn't notice every compressed file that is cut short.
+    """
+    number, length = 1, 0
+    while piece := data.read(limits.MESSAGE_BYTES):
+        ends = [at for at in (piece.find(b"\n"), piece.find(b"\r")) if at >= 0]
+        length += min(ends, default=len(piece))
+        if length > limits.MESSAGE_BYTES:
+            raise InputError(
+                f"{path}, line {number}: the row is over {limits.MESSAGE_BYTES} bytes. "
+                "Shorten or remove it."
+            )
+        if ends:
+            number += piece.count(b"\n")
+            length = len(piece) - 1 - max(piece.rfind(b"\n"), piece.rfind(b"\r"))
 
 
 def _parquet(database: Database, path: Path, source: str) -> Table:
@@ -117,17 +137,27 @@ def _parquet(database: Database, path: Path, source: str) -> Table:
     return Table(
         path,
         [normalise(column[0]) for column in columns],
-        [cells.as_text(f"c{at}", column[1]) for at, column in enumerate(columns)],
+        [_bounded(f"c{at}", column[1]) for at, column in enumerate(columns)],
         f"""SELECT *, row_number() OVER () AS record, false AS ragged, false AS unclosed
             FROM {scan} AS file({aliases})""",
         nested=frozenset(at for at, column in enumerate(columns) if cells.is_nested(column[1])),
     )
 
 
+def _bounded(column: str, kind: str) -> str:
+    """SQL for a Parquet column as text, which fails on a cell over the limit of a record."""
+    text = cells.as_text(column, kind)
+    if not (kind in ("VARCHAR", "BLOB", "JSON") or cells.is_nested(kind)):
+        return text
+    size = f"strlen({column if kind == 'VARCHAR' else text})"
+    return f"CASE WHEN {size} > {limits.MESSAGE_BYTES} THEN error('{_LONG_CELL}') ELSE {text} END"
+
+
 def _delimited(path: Path, source: str, expected: Collection[str]) -> Table:
     delimiter, record, header = _header(path, expected)
+    if (width := len(header)) > limits.COLUMNS:
+        raise InputError(f"{path} has more than {limits.COLUMNS} columns. Export fewer.")
     names = list(map(normalise, header))
-    width = len(names)
     named = [at for at, name in enumerate(names) if name] or [0]
     last = named[-1]
     # Files that were joined end to end repeat the header, each time perhaps after a BOM.
@@ -167,7 +197,7 @@ def _header(path: Path, expected: Collection[str]) -> tuple[str, int, list[str]]
     wanted = set(map(loosely, expected))
     candidates = []
     for delimiter in _DELIMITERS:
-        with _records(path, delimiter) as reader:
+        with _records(path, delimiter, limits.MESSAGE_BYTES) as reader:
             rows = enumerate(islice(filter(None, reader), HEADER_ROWS), 1)
             candidates += [(delimiter, record, row) for record, row in rows]
     if not candidates:
@@ -184,10 +214,18 @@ def _header(path: Path, expected: Collection[str]) -> tuple[str, int, list[str]]
 
 
 @contextmanager
-def _records(path: Path, delimiter: str) -> Iterator[Any]:
+def _records(path: Path, delimiter: str, most: float = inf) -> Iterator[Any]:
+    """A reader of the rows that begin in the first `most` characters."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     with opened(path) as file, io.TextIOWrapper(file.data, "utf-8-sig", "replace") as text:
-        yield csv.reader(text, delimiter=delimiter)
+        yield csv.reader(_first_lines(text, most), delimiter=delimiter)
+
+
+def _first_lines(text: IO[str], most: float) -> Iterator[str]:
+    for line in text:
+        yield line
+        if (most := most - len(line)) <= 0:
+            return
 
 
 @contextmanager
@@ -205,6 +243,8 @@ def _reading(path: Path) -> Iterator[None]:
         where = f"{path}, line {line[1]}" if line else path
         if "not utf-8" in message:
             cause = "the text isn't UTF-8. Save the file as CSV in UTF-8"
+        elif message.endswith(_LONG_CELL):
+            cause = f"a cell is over {limits.MESSAGE_BYTES} bytes. Shorten it, or remove its row"
         elif line:
             cause = "the row can't be read. Look there for a quotation mark that is never closed"
         else:
