@@ -15,9 +15,9 @@ from monitor.metrics.sums import Sums
 from monitor.metrics.view import View
 from monitor.rules.alerts import Finding
 from monitor.rules.demand import Demand
+from monitor.rules.departed import departed
 from monitor.rules.judge import (
     FEW_LISTS,
-    FORGET,
     Step,
     Verdict,
     read_cells,
@@ -37,6 +37,7 @@ class ChangeState(Struct):
     demand: Demand = field(default_factory=Demand)
     demand_moved: bool = False  # by more than `change`, and not yet half way back
     reference: UsualReference = field(default_factory=UsualReference)
+    first: int = 0  # when it first had traffic; 0 if that is unknown
 
 
 class ChangeJudge(Struct, tag=True):
@@ -62,7 +63,8 @@ class ChangeJudge(Struct, tag=True):
     def settle(self, rule: Rule) -> bool:
         assert rule.settings.change
         for track in self.tracks.values():
-            track.settled, track.seen = track.detector.ready(0, rule.settings.change), 0
+            track.settled = track.detector.ready(0, rule.settings.change)
+            track.first = track.seen = 0  # a reference log's times say nothing of live traffic
             _settle(track, rule.settings.change)
         return any(track.settled for track in self.tracks.values())
 
@@ -81,11 +83,8 @@ class ChangeJudge(Struct, tag=True):
                 learned.add(cell)
                 track.settled = track.detector.ready(rule.settings.baseline, change)
                 _settle(track, change)
-        self.tracks = {
-            cell: track
-            for cell, track in self.tracks.items()
-            if track.detector.shift or not 0 < track.seen < step.end - FORGET
-        }
+        for cell in departed(self.tracks, step).difference(self.firing()):
+            del self.tracks[cell]
         findings = {
             c: _finding(rule, c, each, self.tracks[c], step.end) for c, each in self._shifts()
         }
@@ -148,10 +147,10 @@ class ChangeJudge(Struct, tag=True):
         terms = []
         for cell, (x, y, _) in read_cells(rule, step.pane, self.tracks, partial(_split, rule), []):
             if cell not in self.tracks:
-                self.tracks[cell] = ChangeState(Detector())
+                self.tracks[cell] = ChangeState(Detector(), first=step.end)
             track, sums = self.tracks[cell], step.pane.sums(cell[1], cell[0])
             if rule.measure.by_reference and track.reference.changed(sums, track.settled):
-                self.tracks[cell] = ChangeState(Detector())
+                self.tracks[cell] = ChangeState(Detector(), first=track.first)
             if cell[2] is None or x.any():  # an absent group's share is read too, as 0
                 self.tracks[cell].seen = step.end
             terms.append((cell, self.tracks[cell], x, y))

@@ -8,7 +8,6 @@ from msgspec import Struct, field
 
 from monitor.config.settings import WindowSettings
 from monitor.core.reading import slice_text
-from monitor.core.times import DAY
 from monitor.metrics.sums import Sums, Undefined
 from monitor.metrics.view import View
 from monitor.rules.alerts import Finding
@@ -16,7 +15,6 @@ from monitor.rules.rule import Cell, Rule
 
 T = TypeVar("T")
 
-FORGET = 30 * DAY  # a quiet group or slice loses its baseline after this long without traffic
 FEW_LISTS = "too few lists from different visitors"
 
 

@@ -1,15 +1,20 @@
 """A measure's sums by group and slice, small enough to store and compare with later."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct
 
+from monitor.core import limits
 from monitor.core.batch import Context
 from monitor.metrics.measure import Measure
 from monitor.metrics.sums import CANDIDATES, DEEP_LISTS, LISTS, Sums, Undefined
 from monitor.metrics.view import View
 from monitor.rules.rule import Cell, Rule
+from monitor.windows.slicer import fields_of
+
+_MOST_SLICES = limits.SLICES + limits.DEPARTED  # of one field
 
 
 class Part(Struct, array_like=True):
@@ -53,9 +58,17 @@ def take_profile(
 
 
 def extend(profile: Profile, more: Profile) -> None:
+    """Add the sums of more traffic. A field with too many slices keeps the busiest."""
     for cell, part in more.items():
         held = profile.get(cell, Part(0, 0, 0))
         profile[cell] = Part(held.x + part.x, held.y + part.y, held.supply + part.supply)
+    if len(profile) > _MOST_SLICES:
+        traffic = defaultdict[tuple[str, ...], dict[Context, float]](lambda: defaultdict(float))
+        for (_, slice_, _), part in profile.items():
+            traffic[fields_of(slice_)][slice_] += part.y
+        kept = {s for each in traffic.values() for s, _ in Counter(each).most_common(_MOST_SLICES)}
+        for cell in [cell for cell in profile if cell[1] not in kept]:
+            del profile[cell]
 
 
 def parts(measure: Measure, sums: Sums) -> dict[str | None, Part]:

@@ -9,9 +9,10 @@ from monitor.core.times import format_time
 from monitor.metrics.estimate import Estimate
 from monitor.rules.alerts import Finding
 from monitor.rules.cases import Case, read_cases
+from monitor.rules.departed import departed
 from monitor.rules.doubts import Limits
 from monitor.rules.evidence import Evidence, settling
-from monitor.rules.judge import FEW_LISTS, FORGET, Period, Step, Verdict, read_cells
+from monitor.rules.judge import FEW_LISTS, Period, Step, Verdict, read_cells
 from monitor.rules.rule import Cell, Rule
 from monitor.rules.standing import Standing, limits_of
 from monitor.rules.usual_reference import UsualReference
@@ -41,6 +42,7 @@ class ThresholdState(Struct):
     past: int = 0  # when that was
     known: float = 0.0  # the most of the evidence for its alert that rested on known due shares
     cleared: int = 0  # when its last alert resolved, or its reference changed
+    first: int = 0  # when it first had traffic; 0 if that is unknown
 
 
 class ThresholdJudge(Struct, tag=True):
@@ -77,10 +79,11 @@ class ThresholdJudge(Struct, tag=True):
         waiting = not step.full and (rule.measure.size_dependent or change is not None)
         alpha = _ALPHA / min(step.settings.panes, _MOST_LOOKS)
         for cell, cases in cells.items():
-            track, estimate = self.tracks.setdefault(cell, ThresholdState()), cases[0].estimate
+            track = self.tracks.setdefault(cell, ThresholdState(first=step.end))
+            estimate = cases[0].estimate
             compares = change is not None and rule.measure.by_reference
             if compares and track.reference.changed(cases[0].sums, track.settled):
-                track = self.tracks[cell] = ThresholdState(cleared=step.end)
+                track = self.tracks[cell] = ThresholdState(cleared=step.end, first=track.first)
             track.seen = step.end
             if waiting or (change is not None and not track.settled):
                 # After a change of reference, the window first has to lose the earlier lists.
@@ -101,13 +104,13 @@ class ThresholdJudge(Struct, tag=True):
         for cell, track in self.tracks.items():
             track.streak *= cell in cells
         longest = max([step.settings.size, *step.settings.horizons])
+        gone = departed(self.tracks, step)
         self.tracks = {
             c: t
             for c, t in self.tracks.items()
             if t.streak
             or t.finding
-            or (t.cleared and t.cleared > step.end - 2 * longest)
-            or (t.learned and not 0 < t.seen < step.end - FORGET)
+            or (c not in gone and (t.learned or t.cleared > max(0, step.end - 2 * longest)))
         }
         verdict.findings = {cell: t.finding for cell, t in self.tracks.items() if t.finding}
         return standing.concluded(verdict)
