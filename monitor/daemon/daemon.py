@@ -196,6 +196,7 @@ class Daemon:
 
     def _advance(self, watermark: int | None, now: int) -> None:
         if watermark is not None:
+            self._labels.advance(watermark)
             for moved in self.engine.advance(watermark, self._backlog):
                 self.pages.follow(self.engine, moved, watermark)
                 self._record(moved.events, now)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from monitor.config.settings import Settings
 from monitor.core.batch import Batch
 from monitor.core.decoded import Decoded
+from monitor.core.times import DAY
 from monitor.daemon.plan import Plan
 from monitor.labels.catalog import Catalog, Changes
 from monitor.labels.history import with_histories, with_users
@@ -13,6 +14,8 @@ from monitor.labels.labeller import Labeller
 from monitor.sources.labels.catalog import CatalogKey, topic_fields
 from monitor.sources.labels.records import KeyedLabels, MetarankLabels
 from monitor.sources.labels.topic import LabelFollower, LabelReader
+
+_MARGIN = 7 * DAY  # a worker may take over a partition that is behind its own
 
 
 class LabelTopics:
@@ -30,6 +33,7 @@ class LabelTopics:
             names = [] if settings.catalog else settings.label_fields
             self._metarank = LabelFollower(reader, Catalog.followed(names, is_reference=False))
         self._followers = list(filter(None, (self._items, self._users, self._metarank)))
+        self._kept_for = settings.window.reach + settings.window.step + _MARGIN
 
     @property
     def problem(self) -> str | None:
@@ -51,6 +55,14 @@ class LabelTopics:
     def with_histories(self, batch: Batch) -> Batch:
         """Add the labels that Metarank's events had given by the time of each list."""
         return with_histories(batch, *self._store.histories) if self._store else batch
+
+    def advance(self, watermark: int) -> None:
+        """Let go of Metarank's labels that no event can need, once tallying has come this far.
+
+        Their own times can't tell, since their reader runs ahead in a backlog.
+        """
+        for history in self._store.histories if self._store else ():
+            history.keep_from(max(0, watermark - self._kept_for))
 
     def reach(self, ends: Mapping[str, int], since: float) -> bool:
         """Whether the labels among the events themselves have been read up to these offsets."""

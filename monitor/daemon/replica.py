@@ -29,6 +29,7 @@ def run_replica(reloader: Reloader, monitor: str) -> None:
             reloader.check()
             control, now = follower.ask(reloader.plan.reranking_rules), wall_clock()
             answered = now if control else answered
+            labels.advance(now)  # it needs only the latest
             server.collect(reloader.plan, now)
             silence = (now - answered) / SECOND
             metrics = render(

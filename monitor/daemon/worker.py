@@ -179,3 +179,4 @@ class Worker:
             others = (everyone[name][1] for name in assignment.others & everyone.keys())
             waited = [each.clock for each in others if each.clock and not each.idle]
         reader.keep_pace_with(min(waited, default=None))
+        self._enrichment.labels.advance(min([reader.watermark(now) or 0, *waited]))

@@ -16,9 +16,11 @@ from monitor.core.coded import Coded
 from monitor.core.decoded import LabelEvent
 from monitor.core.hashing import factorize, hash_texts
 from monitor.core.labels import Label, Labels
+from monitor.core.times import DAY
 from monitor.labels.catalog import Catalog
 
 _TIME = itemgetter(0)
+_PRUNE_AFTER = 10_000  # labels added, at least
 
 
 class LabelHistory:
@@ -33,6 +35,12 @@ class LabelHistory:
         self._fields: dict[str, dict[int, list[tuple[int, Label]]]] = {}
         self._distinct: dict[str, dict[Label, Label]] = {}
         self._unlike_groups: set[str] = set()
+        self._needed_from = self._pruned_to = 0
+        self._until_pruning = _PRUNE_AFTER
+
+    def keep_from(self, time: int) -> None:
+        """Lets it drop the labels that had been replaced by this time. Any thread may call it."""
+        self._needed_from = time
 
     def add(self, owner: str, time: int, labels: dict[str, Label | None]) -> None:
         """Records labels from `time` on. None is a value that can't be a group, such as a list."""
@@ -53,6 +61,26 @@ class LabelHistory:
                 past[-1] = (time, label)
             else:
                 insort(past, (time, label))
+        self._until_pruning -= len(labels)
+        due = self._until_pruning <= 0 or self._needed_from - self._pruned_to >= DAY
+        if self._needed_from and due:
+            self._prune(self._needed_from)
+
+    def _prune(self, time: int) -> None:
+        """Keeps each id's label at this time, and its later ones.
+
+        Lists are replaced rather than cut, since another thread may be looking into one.
+        """
+        kept = 0
+        for name, pasts in self._fields.items():
+            for key, past in pasts.items():
+                if len(past) > 1 and past[1][0] <= time:
+                    past = pasts[key] = past[bisect_right(past, time, key=_TIME) - 1 :]
+                kept += len(past)
+            if len(self._distinct[name]) > limits.GROUPS + 1:
+                self._distinct[name] = {each: each for past in pasts.values() for _, each in past}
+        # Waiting for a share of what is kept makes the cost of each label constant.
+        self._pruned_to, self._until_pruning = time, max(_PRUNE_AFTER, kept // 2)
 
     def latest(self, owner: str) -> tuple[Label, ...]:
         """The id's newest label for each of the named attributes."""
