@@ -15,6 +15,7 @@ from monitor.core.errors import InputError
 from monitor.core.files import opened
 from monitor.formats.avro.container import MAGIC
 
+_RUN_BYTES = 1 << 23
 _SYNC_BYTES = 16
 _METADATA = {"type": "map", "values": "bytes"}
 
@@ -29,11 +30,16 @@ def _snappy_size(block: bytes, _most: int) -> int:
     return size
 
 
+def _read_size(kind: type[bz2.BZ2File | lzma.LZMAFile], block: bytes, most: int) -> int:
+    with kind(io.BytesIO(block)) as expanded:
+        return len(expanded.read(most))
+
+
 # By codec: what a block expands to, counted no further than the second argument.
 _EXPANDED_SIZE: dict[bytes, Callable[[bytes, int], int]] = {
     b"deflate": lambda block, most: len(zlib.decompressobj(-15).decompress(block, most)),
-    b"bzip2": lambda block, most: len(bz2.BZ2Decompressor().decompress(block, most)),
-    b"xz": lambda block, most: len(lzma.LZMADecompressor().decompress(block, most)),
+    b"bzip2": lambda block, most: _read_size(bz2.BZ2File, block, most),
+    b"xz": lambda block, most: _read_size(lzma.LZMAFile, block, most),
     b"zstandard": lambda block, most: len(
         zstandard.ZstdDecompressor().stream_reader(block, read_across_frames=True).read(most)
     ),
@@ -42,25 +48,33 @@ _EXPANDED_SIZE: dict[bytes, Callable[[bytes, int], int]] = {
 }
 
 
-def check_blocks(path: Path) -> None:
-    """Raises InputError if the header or a block is over the limit, as stored or expanded."""
+def run_length(path: Path) -> int:
+    """How many records may be held at once, going by the block with the largest ones.
+
+    Raises InputError if the header or a block is over the limit, as stored or expanded.
+    """
+    length = _RUN_BYTES
     with opened(path) as file:
         try:
-            fits = all(size <= limits.BLOCK_BYTES for size in _expanded_sizes(file.data))
+            for records, size in _blocks(file.data):
+                if size > limits.BLOCK_BYTES:
+                    raise _TooLarge
+                if records and size:
+                    length = min(length, records * _RUN_BYTES // size)
         except _TooLarge:
-            fits = False
+            raise InputError(
+                f"{path} is damaged, or has a block of more than {limits.BLOCK_BYTES} bytes. "
+                "Export it again with smaller blocks, and without any record that large."
+            ) from None
         except MemoryError:
             raise
         except Exception:  # damage, which the reader of the records reports
-            return
-    if not fits:
-        raise InputError(
-            f"{path} is damaged, or has a block of more than {limits.BLOCK_BYTES} bytes. "
-            "Export it again with smaller blocks, and without any record that large."
-        )
+            pass
+    return max(1, length)
 
 
-def _expanded_sizes(data: io.BufferedReader) -> Iterator[int]:
+def _blocks(data: io.BufferedReader) -> Iterator[tuple[int, int]]:
+    """Each block's count of records, and its expanded size."""
     from fastavro import schemaless_reader  # JSON Lines don't need it
 
     def take(kind: Any) -> Any:
@@ -70,9 +84,8 @@ def _expanded_sizes(data: io.BufferedReader) -> Iterator[int]:
     data.read(len(MAGIC))
     expanded_size = _EXPANDED_SIZE.get(take(_METADATA).get("avro.codec"))
     while data.read(_SYNC_BYTES) and data.peek(1):
-        take("long")  # the count of records
-        block = take("bytes")
-        yield expanded_size(block, limits.BLOCK_BYTES + 1) if expanded_size else len(block)
+        records, block = take("long"), take("bytes")
+        yield records, expanded_size(block, limits.BLOCK_BYTES + 1) if expanded_size else len(block)
 
 
 class _TooLarge(Exception):

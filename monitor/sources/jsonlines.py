@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ from monitor.core.files import opened
 from monitor.formats.avro.container import MAGIC, container_runs
 from monitor.formats.decoder import Decoder
 from monitor.formats.records import Record
-from monitor.sources.avro_blocks import check_blocks
+from monitor.sources.avro_blocks import run_length
 from monitor.sources.parallel import parallel_map, usable_cores
 
 CHUNK_BYTES = 1 << 21  # large enough that the fixed costs of a batch don't show
+CHUNK_LINES = 1 << 16  # decoded at once; only blank and bad lines are short enough to reach it
 PARALLEL_BYTES = 1 << 23  # as stored; for less, starting workers costs more than it saves
 
 _ARRAY = re.compile(rb"\s*\[\s*(\{|\]\s*$)")
@@ -72,15 +74,18 @@ def read_lines(
     """Decodes the files in order, a run of lines at a time."""
     large = sum(path.stat().st_size for path in paths) >= PARALLEL_BYTES
     chunks = (chunk for path in paths for chunk in _chunks(path))
-    results = parallel_map(
-        partial(_decode, decoder, verbatim), chunks, usable_cores() if large else 1
-    )
+    decode = partial(_decode, decoder, verbatim)
+    results = parallel_map(decode, chunks, usable_cores() if large else 1)
     next_line = dict.fromkeys(paths, 1)
     with closing(results):
-        for path, done, count, decoded in results:
-            yield Lines(path, next_line[path], decoded)
-            next_line[path] += count
-            progress(f"Reading {path.name}", done)
+        for count, decoded, rest in results:
+            while True:
+                yield Lines(rest.path, next_line[rest.path], decoded)
+                next_line[rest.path] += count
+                if not rest.content:
+                    break
+                count, decoded, rest = decode(rest)
+            progress(f"Reading {rest.path.name}", rest.done)
 
 
 def _chunks(path: Path) -> Iterator[_Chunk]:
@@ -92,8 +97,7 @@ def _chunks(path: Path) -> Iterator[_Chunk]:
         _check_layout(path, data.peek(1)[:4096])
         contents: Iterator[_Span | bytes | list[Record]]
         if data.peek(4).startswith(MAGIC):
-            check_blocks(path)
-            contents = container_runs(path, data)
+            contents = container_runs(path, data, run_length(path))
         elif file.compression == "none" and stat.S_ISREG(found.st_mode):
             contents = _spans(data, found)
         else:
@@ -119,14 +123,17 @@ def _rest_of_line(data: io.BufferedReader) -> bytes:
     return kept
 
 
-def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[Path, float, int, Decoded]:
-    path, content, done = chunk
-    if isinstance(content, _Span):
-        content = content.read(path)
-    records = io.BytesIO(content).readlines() if isinstance(content, bytes) else content
+def _decode(decoder: Decoder, verbatim: bool, chunk: _Chunk) -> tuple[int, Decoded, _Chunk]:
+    """How many records were decoded, what they gave, and what is left of the chunk."""
+    records, rest = chunk.content, b""
+    if isinstance(records, _Span):
+        records = records.read(chunk.path)
+    if isinstance(records, bytes):
+        lines = io.BytesIO(records)
+        records, rest = list[Record](islice(lines, CHUNK_LINES)), lines.read()
     decoded = decoder.decode(records, verbatim)
     rejections = [each for each in decoded.rejections if not _is_blank(records[each.record])]
-    return path, done, len(records), replace(decoded, rejections=rejections)
+    return len(records), replace(decoded, rejections=rejections), chunk._replace(content=rest)
 
 
 def _is_blank(record: Record) -> bool:

@@ -15,13 +15,13 @@ MAGIC = b"Obj\x01"
 _RUN = 500  # records
 
 
-def container_runs(path: Path, data: IO[bytes]) -> Iterator[list[Record]]:
+def container_runs(path: Path, data: IO[bytes], most: int = _RUN) -> Iterator[list[Record]]:
     """The file's records, a run at a time, with the values that JSON would give."""
     import fastavro  # JSON Lines don't need it
 
     try:
         records = fastavro.reader(data)
-        while run := msgspec.to_builtins(list(islice(records, _RUN))):
+        while run := msgspec.to_builtins(list(islice(records, min(most, _RUN)))):
             yield run
     except Exception as error:  # damage shows as nearly any error
         raise InputError(

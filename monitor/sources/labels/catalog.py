@@ -60,7 +60,7 @@ def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
         item, first = factorize(hash_texts(ids))
         labels = {}
         for name in names:
-            column = _labels(table, name, _texts(database, columns[name]), records)
+            column = _labels(table, name, _texts(database, table, columns[name]), records)
             # An item may be listed again, and a row that gives no label contradicts none.
             known = np.flatnonzero(np.array(list(map(bool, column.values)))[column.codes])
             source = first.copy()
@@ -74,16 +74,14 @@ def _read_file(path: Path, settings: Settings, section: CatalogKey) -> Catalog:
                 )
             labels[name] = column.take(source)
         slices = {
-            field: Coded.of(map(normalise, _texts(database, at))).take(first)
+            field: Coded.of(map(normalise, _texts(database, table, at))).take(first)
             for field, at in sliced.items()
         }
     return Catalog([ids[row] for row in first.tolist()], labels, slices)
 
 
-def _texts(database: Database, column: int) -> list[str]:
-    query = f"SELECT coalesce(label{column}, '') AS text FROM items"
-    texts: list[str] = database.sql.execute(query).fetchnumpy()["text"].tolist()
-    return texts
+def _texts(database: Database, table: Table, column: int) -> list[str]:
+    return table.column(database, "items", f"label{column}")
 
 
 def open_catalog(
@@ -119,10 +117,11 @@ def _load(
             f"{table.places([bad])[0]}: the row has no id, or not as many cells as the header. "
             "Mend or remove it, and put quotes around text that holds the separator."
         )
-    rows = database.sql.execute("SELECT record, id FROM items").fetchnumpy()
-    if not len(rows["id"]):
+    database.drop_repeats("items", ["id", *(f"label{at}" for at in columns)])
+    rows = database.sql.execute("SELECT record FROM items").fetchnumpy()
+    if not len(rows["record"]):
         raise InputError(f"{table.path} has no items. Add a row for each, or remove the setting.")
-    return rows["record"].tolist(), rows["id"].tolist()
+    return rows["record"].tolist(), table.column(database, "items", "id")
 
 
 def _labels(table: Table, name: str, texts: list[str], records: list[int]) -> Coded[Label]:

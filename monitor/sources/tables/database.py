@@ -1,7 +1,7 @@
 """A scratch DuckDB database, for work that may not fit in memory."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from monitor.core.errors import InputError
 from monitor.core.files import no_room
 from monitor.sources.tables import cells
 
@@ -29,6 +30,17 @@ class Database:
 
     def one(self, query: str) -> tuple[Any, ...]:
         return self.sql.execute(query).fetchall()[0]
+
+    def drop_repeats(self, table: str, columns: Sequence[str]) -> None:
+        """Keep the first `record` of those alike in these columns, whose cells may be long."""
+        hashes = ", ".join(f"hash({column})" for column in columns)
+        firsts = f"SELECT min(record) FROM {table} GROUP BY {hashes}"
+        self.sql.execute(f"DELETE FROM {table} WHERE record NOT IN ({firsts})")
+
+    def text_bytes(self, query: str) -> str:
+        """SQL for the size of the text in a row of this query."""
+        columns = self.sql.execute(f"DESCRIBE {query}").fetchall()
+        return " + ".join(f'strlen("{name}")' for name, kind, *_ in columns if kind == "VARCHAR")
 
     @contextmanager
     def reporting(self, progress: Callable[[float], None]) -> Iterator[None]:
@@ -52,6 +64,16 @@ class Database:
         progress(1)
 
 
+def out_of_memory(error: duckdb.OutOfMemoryException, table: str) -> InputError:
+    """DuckDB raises the same error for a full scratch folder as for rows that can't be spilled."""
+    if "failed to offload" in str(error):
+        return no_room(error)
+    return InputError(
+        f"{table} has rows too large to be read in {_MEMORY} of memory. "
+        "Export it without its longest cells."
+    )
+
+
 @contextmanager
 def connect() -> Iterator[Database]:
     with TemporaryDirectory(prefix="fairmon-") as folder:
@@ -70,8 +92,10 @@ def connect() -> Iterator[Database]:
             cells.define(connection)
             try:
                 yield Database(connection, Path(folder))
-            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            except duckdb.IOException as error:
                 raise no_room(error) from None
+            except duckdb.OutOfMemoryException as error:
+                raise out_of_memory(error, "A table") from None
             except RuntimeError as error:
                 if str(error) == "Query interrupted":  # DuckDB's form of Ctrl-C
                     raise KeyboardInterrupt from None

@@ -77,8 +77,8 @@ class Impressions:
         (total,) = self._database.one("SELECT count(*) FROM impressions")
         start = 0
         while start < total:
-            rows = self._fetch(start, start + CHUNK)
-            if start + CHUNK < total and (last := rows["ranking"][-1]):  # it may go on
+            rows = self._fetch(start)
+            if start + len(rows["time"]) < total and (last := rows["ranking"][-1]):  # it may go on
                 stop = int(np.argmax(rows["ranking"] == last))
                 rows = {name: column[:stop] for name, column in rows.items()}
             decoded = to_lists(rows, self._names, wanted_fields(self._settings), with_text)
@@ -114,24 +114,32 @@ class Impressions:
             for at, staged in enumerate(self._staged)
         )
         query = f"FROM ({rows})"
+        size = self._database.text_bytes(query)
         found = [staged.columns for staged in self._staged]
         if any(columns.single_list or columns.fields["ranking"] is not None for columns in found):
             sql.execute(
-                f"""CREATE TABLE long AS SELECT ranking, min((file, record)) AS first FROM ({rows})
-                WHERE ranking != '' GROUP BY ranking HAVING count(*) > {limits.LIST_ITEMS}"""
+                f"""CREATE TABLE long AS SELECT ranking, min((file, record)) AS first,
+                    count(*) > {limits.LIST_ITEMS} AS many
+                FROM ({rows}) WHERE ranking != '' GROUP BY ranking
+                HAVING many OR sum({size}) > {limits.TABLE_TEXT_BYTES}"""
             )
-            for (first,) in sql.execute("SELECT first FROM long ORDER BY first").fetchall():
-                detail = f"the ranking has more than {limits.LIST_ITEMS} rows"
-                self._reject(first[0], first[1], "too_large", detail)
+            for at, many in sql.execute("SELECT first, many FROM long ORDER BY first").fetchall():
+                most = f"{limits.LIST_ITEMS} rows" if many else f"{limits.TABLE_TEXT_BYTES} bytes"
+                self._reject(at[0], at[1], "too_large", f"the ranking has more than {most}")
             query += " ANTI JOIN long USING (ranking) ORDER BY ranking, position, score DESC, item"
         with self._database.reporting(partial(self._progress, "Sorting rows")):
             sql.execute(f"CREATE TABLE impressions AS {query}")
         for staged in self._staged:
             sql.execute(f"DROP TABLE {staged.name}")
 
-    def _fetch(self, start: int, stop: int) -> Rows:
-        query = f"FROM impressions WHERE rowid >= {start} AND rowid < {stop}"
-        rows: dict[str, Any] = self._database.sql.execute(query).fetchnumpy()
+    def _fetch(self, start: int) -> Rows:
+        """A chunk of rows. It ends early once it has more text than one list may have."""
+        sql, size = self._database.sql, self._database.text_bytes("impressions")
+        before = f"FROM impressions WHERE rowid >= {start} AND rowid <"
+        sizes = sql.execute(f"SELECT {size} AS size {before} {start + CHUNK}").fetchnumpy()["size"]
+        within = int(np.count_nonzero(np.cumsum(sizes) <= limits.TABLE_TEXT_BYTES))
+        query = f"{before} {start + min(within + 1, CHUNK)}"
+        rows: dict[str, Any] = sql.execute(query).fetchnumpy()
         return rows
 
     def _reject(self, file: int, record: int, reason: Reason, detail: str) -> None:

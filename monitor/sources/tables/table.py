@@ -19,7 +19,7 @@ from monitor.core.errors import InputError
 from monitor.core.files import no_room, opened, suffix
 from monitor.core.labels import normalise
 from monitor.sources.tables import cells
-from monitor.sources.tables.database import Database
+from monitor.sources.tables.database import Database, out_of_memory
 
 HEADER_ROWS = 50  # how far down a header may be
 
@@ -78,6 +78,20 @@ class Table:
                 f"{self.places([record])[0]}: a quotation mark opens a cell that runs on over "
                 'the rows below. Close it, or write a mark within a quoted cell as "".'
             )
+
+    def column(self, database: Database, name: str, column: str) -> list[str]:
+        """A whole column of text from the loaded table `name`, with "" for an empty cell."""
+        size, rows = database.one(
+            f"SELECT coalesce(sum(strlen({column})), 0), count(*) FROM {name}"
+        )
+        if size > max(limits.TABLE_TEXT_BYTES, rows * limits.CATALOG_CELL_BYTES):
+            raise InputError(
+                f"{self.path}: a column of ids or labels holds {size} bytes, which is over "
+                f"{limits.CATALOG_CELL_BYTES} a row. Shorten them, or name another column."
+            )
+        query = f"SELECT coalesce({column}, '') AS text FROM {name}"
+        texts: list[str] = database.sql.execute(query).fetchnumpy()["text"].tolist()
+        return texts
 
 
 def listing(names: Sequence[str]) -> str:
@@ -233,8 +247,8 @@ def _reading(path: Path) -> Iterator[None]:
     """DuckDB's own messages quote the row, and with it ids."""
     try:
         yield
-    except duckdb.OutOfMemoryException:
-        raise
+    except duckdb.OutOfMemoryException as error:
+        raise out_of_memory(error, str(path)) from None
     except duckdb.Error as error:
         message = str(error)
         if "No space left" in message:
