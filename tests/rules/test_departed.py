@@ -86,3 +86,10 @@ def test_a_slice_in_which_the_group_never_showed_is_forgotten():
     assert slices(run) == {"old"}
     run.minute += 32 * 24 * 60
     assert "old" not in slices(run.feed(1, share(0.5)))
+
+
+def test_a_slice_that_paused_is_judged_against_its_old_baseline():
+    run, real = Run(rules=[SHIFT], slices=["exp"], window=WINDOW), {"exp": "real"}
+    churn(run.feed(20, share(0.5, context=real)), 15).feed(5, share(0.1, context=real))
+    found = [each.baseline for each in run.status().findings if each.slice == real]
+    assert found == pytest.approx([0.5, 0.5], abs=0.05)
