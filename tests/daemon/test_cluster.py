@@ -195,10 +195,10 @@ def test_a_worker_outlives_its_transaction_coordinator_without_the_watchdog(clus
         (node,) = (n for n in cluster.nodes if str(coordinators[-1]).endswith(str(n.id)))
         node.kill()
         try:
-            with cluster.admin() as admin:  # a broker that is down still gets its replica
-                ensure_topic(admin, later := cluster.topic_name())
             cluster.produce(topic, [value for _, value in events[3:]])
             evaluator.until(lambda _: accepted(evaluator) == 7)
+            with cluster.admin() as admin:  # a broker that is down still gets its replica
+                ensure_topic(admin, later := cluster.topic_name())
         finally:
             node.start()
     eventually(cluster.healthy)
