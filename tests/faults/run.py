@@ -166,7 +166,7 @@ class FaultRun:
             ),
         }
         self._started = []
-        self.alone = self._start("both")
+        self.alone = self._start("both").ready()  # it compiles for all, if that is still to do
         self.evaluators = [self._start("evaluator") for _ in range(2)]
         self.workers = [self._start("worker") for _ in range(2)]
         self._judges = {"sqlite": [self.alone], "kafka": self.evaluators}
