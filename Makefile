@@ -53,7 +53,7 @@ COMPILE = printf 'hatchling\neditables\n' | $(PINS)/bin/uv pip compile pyproject
 pins:
 	$(PYTHON) -m venv $(PINS)
 	$(PINS)/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
-	$(COMPILE) --output-file requirements.txt
+	$(COMPILE) --extra protobuf --output-file requirements.txt
 	$(COMPILE) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
 
 $(RUN)/installed: requirements.txt

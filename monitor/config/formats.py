@@ -34,6 +34,11 @@ class PathSettings(Section):
     context: dict[str, FieldPath] = {}
     where: dict[FieldPath, _Values] = {}  # a ranking has one of the values at each path
 
+    def all_paths(self) -> list[str]:
+        by_name = (self.labels, self.user_labels, self.context)
+        single = [path for _, path in self if isinstance(path, str)]
+        return [*single, *(path for paths in by_name for path in paths.values()), *self.where]
+
 
 class UbiSettings(Section):
     """What counts as exposure in User Behavior Insights."""
@@ -63,6 +68,13 @@ class RegistrySettings(Section):
         return url.rstrip("/")
 
 
+class ProtobufSettings(Section):
+    """The type of a topic's Protobuf values, where no schema registry gives it."""
+
+    descriptor_set: Path
+    message: str  # its full name
+
+
 class CatalogSettings(Section):
     """A file or a topic with the labels of items, or of users."""
 
@@ -72,6 +84,7 @@ class CatalogSettings(Section):
     labels: dict[
         _AttributeName, FieldPath | None
     ] = {}  # those that a topic holds; None: by its name
+    protobuf: ProtobufSettings | None = None
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -85,4 +98,6 @@ class CatalogSettings(Section):
             raise ValueError("set either `path`, for a file, or `topic`")
         if self.path and self.labels:
             raise ValueError("`labels` is for a topic, as a file's columns are found by name")
+        if self.path and self.protobuf:
+            raise ValueError("`protobuf` is for a topic; remove it or `path`")
         return self

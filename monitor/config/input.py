@@ -8,7 +8,7 @@ from pydantic import (
 )
 
 from monitor.config.field_keys import with_field_keys
-from monitor.config.formats import PathSettings, RegistrySettings, UbiSettings
+from monitor.config.formats import PathSettings, ProtobufSettings, RegistrySettings, UbiSettings
 from monitor.config.section import Section
 from monitor.core.times import DateOrder
 
@@ -28,6 +28,8 @@ class InputSettings(Section):
     paths: PathSettings | None = None
     ubi: UbiSettings = UbiSettings()
     registry: RegistrySettings | None = None
+    protobuf: ProtobufSettings | None = None
+    envelope: Literal["debezium"] | None = None
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:

@@ -6,6 +6,7 @@ Reason = Literal[
     "empty",
     "not_json",
     "not_avro",
+    "not_protobuf",
     "unknown_schema",
     "bad_field",
     "bad_time",

@@ -1,9 +1,8 @@
 """Decodes live records, adds labels from catalogues, and tallies the lists."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 from monitor.core.batch import Batch, Context
@@ -12,7 +11,7 @@ from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.plan import Plan
 from monitor.engine.engine import Engine
 from monitor.formats.live import LiveDecoder
-from monitor.kafka.poll import Poll
+from monitor.kafka.poll import Poll, Records
 from monitor.metrics.sums import LISTS, Sums
 from monitor.windows.tallier import Tallier
 from monitor.windows.tally import NO_ATTRIBUTE, Pane, Tally
@@ -27,8 +26,8 @@ class _Parts(NamedTuple):
 
     @classmethod
     def of(cls, plan: Plan, before: "_Parts | None" = None) -> "_Parts":
-        registry = before.decoder.registry if before else None  # it keeps the schemas fetched
-        decoder = LiveDecoder(plan.settings, registry)
+        deserializer = before.decoder.deserializer if before else None  # with the schemas fetched
+        decoder = LiveDecoder(plan.settings, deserializer)
         tallier = Engine(plan.settings, plan.catalog).tallier
         if before:
             tallier.slicer.take_over(before.tallier.slicer)
@@ -55,14 +54,13 @@ class Enrichment:
 
     def obstacle(self, poll: Poll) -> str | None:
         """Why the poll's records can't be used yet. It fetches the schemas that they need."""
-        values = chain.from_iterable(records.values for records in poll.records)
         self._waiting = (
-            self.labels.problem or self._parts.decoder.prepare(values) or self._unread_labels(poll)
+            self.labels.problem or self._missing_schema(poll) or self._unread_labels(poll)
         )
         return self._waiting
 
-    def decode(self, plan: Plan, records: Sequence[bytes | None]) -> Decoded:
-        decoded = self._under(plan).decoder.decode(records)
+    def decode(self, plan: Plan, records: Records) -> Decoded:
+        decoded = self._under(plan).decoder.decode(records.values, partition=records.partition)
         decoded = replace(decoded, batch=self.labels.with_histories(decoded.batch))
         return self.labels.with_users(plan, decoded)
 
@@ -75,6 +73,11 @@ class Enrichment:
         if self._parts.plan is not plan:
             self._parts = _Parts.of(plan, self._parts)
         return self._parts
+
+    def _missing_schema(self, poll: Poll) -> str | None:
+        prepare = self._parts.decoder.prepare
+        problems = (prepare(each.values, each.partition) for each in (*poll.reread, *poll.records))
+        return next(filter(None, problems), None)
 
     def _unread_labels(self, poll: Poll) -> str | None:
         """Say what the poll waits for, if item events written before it are still unread."""

@@ -72,6 +72,6 @@ class LabelTopics:
 def _follow(settings: Settings, section: CatalogKey) -> LabelFollower | None:
     if not (fields := topic_fields(settings, section)):
         return None
-    source = getattr(settings, section)
-    reader = LabelReader(settings, f"{section}.topic", [source.topic], KeyedLabels(source, fields))
+    source, store = getattr(settings, section), KeyedLabels(settings, section, fields)
+    reader = LabelReader(settings, f"{section}.topic", [source.topic], store)
     return LabelFollower(reader, Catalog.followed(list(fields)))

@@ -60,10 +60,10 @@ class Reader:
             self.uncommitted.forget(keys)
             self.uncommitted.remember(keys)
         for records in poll.reread:
-            decoded = self._enrichment.decode(plan, records.values)
+            decoded = self._enrichment.decode(plan, records)
             self.admission.recall(records.partition, decoded, records.offsets)
         for records in poll.records:
-            decoded = self._enrichment.decode(plan, records.values)
+            decoded = self._enrichment.decode(plan, records)
             admitted = self.admission.admit(
                 records.partition, decoded, records.offsets, records.arrivals, now, closed
             )

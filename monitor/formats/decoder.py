@@ -1,48 +1,46 @@
 """The one way in for records, from files and from Kafka alike."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from monitor.config.settings import Settings
 from monitor.core.decoded import Decoded, Rejection
 from monitor.core.errors import BadRecord, InputError
+from monitor.formats.debezium import inserted_row, is_envelope, payload
+from monitor.formats.deserializer import Deserializer, not_plain_json, subject_of
 from monitor.formats.format import Format, Seen
 from monitor.formats.mapped import Mapped
 from monitor.formats.metarank import LABEL_EVENTS, Metarank
 from monitor.formats.native.events import Native, native_format
 from monitor.formats.records import Record, parse_object
+from monitor.formats.registry.framing import prefix_of
 from monitor.formats.ubi import Ubi
 from monitor.rules.needs import wanted_fields
-
-if TYPE_CHECKING:
-    from monitor.formats.avro.registry import SchemaRegistry
 
 _METARANK = "it looks like Metarank's: set `input.format: metarank`"
 _UBI = "it looks like UBI: set `input.format: ubi`"
 _MAPPED = "for JSON of another shape, set `input.paths`"
+_DEBEZIUM = "it looks like Debezium's: set `input.envelope: debezium`"
+_FRAMED = "it looks like Avro or Protobuf: set `input.registry.url`"
+_BINARY = "if it is Protobuf, set `input.protobuf`"
 
-
-def open_registry(settings: Settings) -> "SchemaRegistry | None":
-    if settings.input.registry is None:
-        return None
-    from monitor.formats.avro.registry import SchemaRegistry  # JSON doesn't need fastavro
-
-    return SchemaRegistry(settings.input.registry)
+_CONTROL = re.compile(rb"\A[^{][^\0]{0,99}?[\0-\x08\x0e-\x1f]")  # early in what is no JSON object
 
 
 class Decoder:
     """Decodes records in the format and the framing that the settings name."""
 
     def __init__(
-        self, settings: Settings, registry: "SchemaRegistry | None" = None, joins: bool = True
+        self, settings: Settings, deserializer: Deserializer | None = None, joins: bool = True
     ) -> None:
-        """Pass an earlier decoder's `registry` to keep the schemas that it has fetched.
+        """Pass an earlier decoder's `deserializer` to keep the schemas that it has fetched.
 
         Without `joins`, it ignores clicks that mean nothing apart from their lists.
         """
         given, self.wanted = settings.input, wanted_fields(settings)
-        self.registry = registry or open_registry(settings)
+        self.deserializer = deserializer or Deserializer.of_events(given)
+        self._enveloped = given.envelope is not None
         joins = joins and "click" in self.wanted.extras
         self.format: Format
         if given.format == "metarank":
@@ -53,40 +51,61 @@ class Decoder:
             self.format = Mapped(given.paths, given.first_position, self.wanted)
         else:
             self.format = native_format(self.wanted)
+        self.native = isinstance(self.format, Native)
 
-    @property
-    def native(self) -> bool:
-        return isinstance(self.format, Native)
-
-    def prepare(self, records: Iterable[bytes | None]) -> str | None:
-        """Fetches the schemas that the records need. Returns why it can't yet."""
-        return self.registry.fetch(records) if self.registry else None
+    def prepare(self, records: Iterable[bytes | None], partition: str) -> str | None:
+        """Fetches the schemas that a partition's records need. Returns why it can't yet."""
+        return self.deserializer.fetch(records, subject_of(partition))
 
     def mismatch(self, seen: Seen) -> InputError | None:
         """What is wrong with the settings, going by the sum of all `Decoded.seen` so far."""
         return self.format.mismatch(seen) if seen["records"] else None
 
-    def decode(self, records: Sequence[Record], verbatim: bool = False) -> Decoded:
-        """`verbatim` also keeps the items' ids as written, and each list as a native event."""
-        unframed, rejections = dict(enumerate(records)), []
-        for index, record in enumerate(records) if self.registry else ():
+    def decode(
+        self, records: Sequence[Record], verbatim: bool = False, partition: str = ""
+    ) -> Decoded:
+        """`verbatim` also keeps the items' ids as written, and each list as a native event.
+
+        Records from Kafka need the `partition` with which they were prepared.
+        """
+        values, ignored, rejections = dict(enumerate(records)), [], []
+        for index in range(len(records)) if self._enveloped else not_plain_json(records):
             try:
-                unframed[index] = self.registry.unframe(record)  # type: ignore[union-attr]
+                values[index] = self.unwrap(records[index], partition)
             except BadRecord as error:
-                rejections.append(Rejection(index, error.reason, str(error)))
-                del unframed[index]
-        decoded = self.format.decode(unframed, verbatim)
-        rejections += (self._hinted(each, unframed[each.record]) for each in decoded.rejections)
-        return replace(decoded, rejections=sorted(rejections))
+                rejection = Rejection(index, error.reason, str(error))
+                rejections.append(self._hinted(rejection, values.pop(index)))
+                continue
+            if self._enveloped and values[index] is None:
+                ignored.append(index)
+                del values[index]
+        decoded = self.format.decode(values, verbatim)
+        rejections += (self._hinted(each, values[each.record]) for each in decoded.rejections)
+        return replace(
+            decoded, rejections=sorted(rejections), ignored=sorted([*decoded.ignored, *ignored])
+        )
+
+    def unwrap(self, record: Record, partition: str) -> Record:
+        """The record as formats take it; None for a change that adds no row. Raises BadRecord."""
+        value = self.deserializer.read(record, subject_of(partition))
+        value = inserted_row(value) if self._enveloped else value
+        return _without_unused_array(value) if self.native else value
 
     def _hinted(self, rejection: Rejection, record: Record) -> Rejection:
         """Adds the setting that would read the record, if there is one."""
         hint = None
-        if isinstance(record, bytes) and record.startswith(b"\0") and not self.registry:
-            hint = "it looks like Avro: set `input.registry.url`"
+        if rejection.reason == "not_json" and isinstance(record, bytes):
+            hint = _FRAMED if prefix_of(record) else _BINARY if _CONTROL.search(record) else None
         elif self.native and rejection.reason == "bad_field":
             hint = _other_format(record)
         return rejection._replace(detail=f"{rejection.detail}; {hint}") if hint else rejection
+
+
+def _without_unused_array(record: Record) -> Record:
+    """Avro and Protobuf give a feedback event an empty `items`, where JSON leaves it out."""
+    if type(record) is dict and record.get("items") == [] and record.get("feedback"):
+        return record | {"items": None}
+    return record
 
 
 def _other_format(record: Record) -> str | None:
@@ -96,6 +115,8 @@ def _other_format(record: Record) -> str | None:
         return None
     if "time" in fields:
         return None
+    if is_envelope(payload(fields)):
+        return _DEBEZIUM
     if fields.get("event") in ("ranking", "interaction", *LABEL_EVENTS):
         return _METARANK
     if fields.keys() & {"action_name", "user_query", "query_response_hit_ids"}:

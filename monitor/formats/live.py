@@ -4,16 +4,13 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from monitor.config.settings import Settings
 from monitor.core.decoded import Decoded
 from monitor.formats.decoder import Decoder
+from monitor.formats.deserializer import Deserializer
 from monitor.formats.format import Seen
 from monitor.formats.records import Record
-
-if TYPE_CHECKING:
-    from monitor.formats.avro.registry import SchemaRegistry
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +22,16 @@ _REMINDER = 60.0  # seconds between log lines about one field
 class LiveDecoder(Decoder):
     """Joins no feedback. It logs bad optional fields, and settings that don't fit the records."""
 
-    def __init__(self, settings: Settings, registry: "SchemaRegistry | None" = None) -> None:
-        super().__init__(settings, registry, joins=False)
+    def __init__(self, settings: Settings, deserializer: Deserializer | None = None) -> None:
+        super().__init__(settings, deserializer, joins=False)
         self._seen: Seen = Counter()
         self._next_look = _FIRST_LOOK
         self._logged: dict[str, float] = {}  # when each field's fault was last logged
 
-    def decode(self, records: Sequence[Record], verbatim: bool = False) -> Decoded:
-        decoded = super().decode(records, verbatim)
+    def decode(
+        self, records: Sequence[Record], verbatim: bool = False, partition: str = ""
+    ) -> Decoded:
+        decoded = super().decode(records, verbatim, partition)
         for key, count in decoded.seen.items():
             if key in self._seen or len(self._seen) < _MOST_SEEN:
                 self._seen[key] += count

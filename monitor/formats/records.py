@@ -10,8 +10,10 @@ from monitor.core.decoded import Rejection
 from monitor.core.errors import BadRecord
 
 JsonObject = dict[str, Any]
-# JSON as bytes; a value that Avro has decoded already; or None, for a tombstone.
+# JSON as bytes; a value that was Avro or Protobuf; or None, for a tombstone.
 Record = Any
+
+TYPE = "@type"  # the key for the full name of an Avro record or a Protobuf message
 
 OBJECTS: msgspec.json.Decoder[Any] = msgspec.json.Decoder(JsonObject)
 

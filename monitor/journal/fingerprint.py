@@ -8,7 +8,7 @@ import msgspec
 from monitor.labels.labeller import Labeller
 
 _ORIGIN = ("kafka.topics", "input")
-_READING = {"format", "paths", "ubi", "first_position", "date_order"}  # keys of `input`
+_READING = {"format", "paths", "ubi", "first_position", "date_order", "envelope"}  # of `input`
 
 
 def shaping(labeller: Labeller) -> dict[str, Any]:

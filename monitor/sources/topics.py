@@ -53,9 +53,9 @@ def read_topics(
                 digest(part)
             for at in range(0, len(part.values), CHUNK):
                 rows = slice(at, at + CHUNK)
-                if problem := decoder.prepare(part.values[rows]):
+                if problem := decoder.prepare(part.values[rows], part.partition):
                     raise InputError(f"Reading stopped for {problem}.")
-                decoded = decoder.decode(part.values[rows], verbatim)
+                decoded = decoder.decode(part.values[rows], verbatim, part.partition)
                 decoded = _without_future(decoded, part.arrivals[rows], selection, max_ahead)
                 yield decoded, partial(_place, part, at)
 

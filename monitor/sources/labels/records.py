@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -10,9 +10,13 @@ from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise, read_label, scalar_text
+from monitor.formats.debezium import Change, payload, read_change, with_json_columns
+from monitor.formats.decoder import Decoder
+from monitor.formats.deserializer import Deserializer, subject_of
 from monitor.formats.metarank import LABEL_EVENTS, Metarank
 from monitor.formats.paths import find_one
-from monitor.formats.records import JsonObject, Record, parse_object
+from monitor.formats.protobuf.names import PathNames
+from monitor.formats.records import TYPE, JsonObject, Record, parse_object
 from monitor.kafka.poll import REMINDER, Records
 from monitor.labels.catalog import Row
 from monitor.labels.history import Histories
@@ -20,17 +24,16 @@ from monitor.rules.needs import wanted_fields
 
 log = logging.getLogger(__name__)
 
-_WRAPPED = {"schema", "payload"}  # by Kafka Connect's JSON converter
-
-Unframe = Callable[[bytes | None], Record]  # takes off a schema registry's framing, if there is one
-
 
 class LabelStore(Protocol):
     """Keeps the labels that a topic's records give."""
 
     changed: dict[str, Row | None]  # by id, since it was last emptied; None is a deletion
 
-    def add(self, records: Records, unframe: Unframe) -> None: ...
+    def prepare(self, records: Records) -> str | None:
+        """Fetches the schemas that the records need. Returns why it can't yet."""
+
+    def add(self, records: Records) -> None: ...
 
     def forget(self, partition: str) -> None:
         """Drops what came from a partition whose log has been replaced."""
@@ -45,26 +48,40 @@ class _Entry(NamedTuple):
 class KeyedLabels:
     """Reads a compacted topic, where a key is an id and its value replaces that id's labels."""
 
-    def __init__(self, source: CatalogSettings, fields: Mapping[str, str | None]) -> None:
+    def __init__(self, settings: Settings, section: str, fields: Mapping[str, str | None]) -> None:
+        """`section` is `catalog` or `users`, and `fields` its attributes with their paths."""
+        source: CatalogSettings = getattr(settings, section)
         self.changed: dict[str, Row | None] = {}
         self.first_fault: str | None = None
-        self._id, self._fields = source.id, fields
+        self._id, self._fields = source.id or "id", fields
+        names = PathNames.of(filter(None, fields.values()))
+        names = names._replace(used=names.used | {self._id})
+        self._keys = Deserializer(settings.input.registry, names)
+        self._values = Deserializer(settings.input.registry, names, source.protobuf, section)
         self._entries: dict[str, _Entry] = {}
         self._rows: dict[Row, Row] = {}  # equal rows share their memory
         self._faults, self._logged = 0, -REMINDER
 
-    def add(self, records: Records, unframe: Unframe) -> None:
+    def prepare(self, records: Records) -> str | None:
+        problem = self._keys.fetch(records.keys, subject_of(records.partition, "key"))
+        return problem or self._values.fetch(records.values, subject_of(records.partition))
+
+    def add(self, records: Records) -> None:
         partition = records.partition
+        key_subject, value_subject = subject_of(partition, "key"), subject_of(partition)
         each = zip(records.offsets, records.timestamps, records.keys, records.values, strict=True)
         for offset, stamp, key, value in each:
             name = row = None
             try:
-                name = self._name(unframe(key))
-                fields = None if value in (None, b"null") else parse_object(unframe(value))
-                name = name or scalar_text((fields or {}).get(self._id or "id"))
+                name = self._name(self._keys.read(key, key_subject))
+                record, change = {}, Change(None)
+                if value not in (None, b"null"):
+                    record = parse_object(self._values.read(value, value_subject))
+                    change = read_change(record)
+                name = name or scalar_text((change.row or change.before or {}).get(self._id))
                 if not name:
                     raise BadRecord("bad_field", "the record has no key; make it the id")
-                row = None if fields is None else self._row(fields)
+                row = None if change.row is None else self._row(change.row, record)
             except BadRecord as error:
                 # It deletes, as compaction will have dropped the earlier record by a restart.
                 self._complain(f"{partition}, offset {offset}: {error}")
@@ -85,23 +102,23 @@ class KeyedLabels:
         """The key as text, as a JSON string, or as an object such as Kafka Connect writes."""
         if key in (None, b""):
             return None
-        value = _key_value(key) if isinstance(key, bytes) else key
-        if isinstance(value, dict) and value.keys() == _WRAPPED:
-            value = value["payload"]
+        value = payload(_key_value(key) if isinstance(key, bytes) else key)
         if isinstance(value, dict):
-            value = next(iter(value.values())) if len(value) == 1 else value.get(self._id or "id")
+            fields = [field for name, field in value.items() if name != TYPE]
+            value = fields[0] if len(fields) == 1 else value.get(self._id)
         if value is None or isinstance(value, dict | list):
             raise BadRecord("bad_field", "the key has several fields; name the id's in `id`")
         return scalar_text(value)
 
-    def _row(self, record: JsonObject) -> Row:
-        wrapped = record.keys() == _WRAPPED and isinstance(record["payload"], dict)
-        fields = record["payload"] if wrapped else record
-        groups = fields.get("groups")
+    def _row(self, fields: JsonObject, record: JsonObject) -> Row:
+        """A path may start at the record, at its payload, or at the `fields` that it holds."""
+        fields = with_json_columns(fields, ("{",))  # text such as [18,25] is a group's name
+        groups, inner = fields.get("groups"), payload(record)
         named = fields | groups if isinstance(groups, dict) else fields
         named = {normalise(name): value for name, value in named.items()}
+        roots = (record, inner, fields)
         row = tuple(
-            read_label(find_one(path, record) if path else named.get(name))
+            read_label(_first_found(path, roots) if path else named.get(name))
             for name, path in self._fields.items()
         )
         return self._rows.setdefault(row, row)
@@ -111,6 +128,11 @@ class KeyedLabels:
         if time.monotonic() - self._logged >= REMINDER:
             self._logged = time.monotonic()
             log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
+
+
+def _first_found(path: str, roots: Iterable[object]) -> object:
+    found = (find_one(path, root) for root in roots)
+    return next((value for value in found if value is not None), None)
 
 
 def _key_value(key: bytes) -> object:
@@ -133,11 +155,15 @@ class MetarankLabels:
         self.changed: dict[str, Row | None] = {}
         self.histories = Histories.of(settings, thin=True)
         self._format = Metarank(settings, wanted_fields(settings), joins=False)
+        self._decoder = Decoder(settings, joins=False)
 
-    def add(self, records: Records, unframe: Unframe) -> None:
+    def prepare(self, records: Records) -> str | None:
+        return self._decoder.prepare(records.values, records.partition)
+
+    def add(self, records: Records) -> None:
         for value in records.values:
             with suppress(BadRecord):
-                record = unframe(value)
+                record = self._decoder.unwrap(value, records.partition)
                 if not isinstance(record, bytes) or b'"item"' in record or b'"user"' in record:
                     self._learn(parse_object(record))
 

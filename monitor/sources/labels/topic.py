@@ -6,12 +6,10 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from itertools import chain
 
 from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import InputError
-from monitor.formats.decoder import open_registry
 from monitor.kafka.gate import Gate
 from monitor.kafka.poll import PartitionProgress, Poll
 from monitor.kafka.source import KafkaSource
@@ -37,7 +35,6 @@ class LabelReader:
         self.loaded = False  # whether it has read all that was there when it began
         self.problem: str | None = None
         self.progress: dict[str, PartitionProgress] = {}
-        self._registry = open_registry(settings)
         self._source = KafkaSource(kafka, {}, keyed=True, key=key)
         self._gate = Gate(self._source, self._obstacle)
         self._ends: dict[str, int] = {}
@@ -51,7 +48,7 @@ class LabelReader:
                 self.store.forget(name)
                 self._ends.pop(name, None)
         for records in poll.records:
-            self.store.add(records, self._registry.unframe if self._registry else _same)
+            self.store.add(records)
         for name, at in poll.progress.items():
             if at.lag is not None:
                 self._ends.setdefault(name, at.position + at.lag)
@@ -64,19 +61,14 @@ class LabelReader:
         self._gate.close()
 
     def _obstacle(self, poll: Poll) -> str | None:
-        framed = chain.from_iterable(each.keys + each.values for each in poll.records)
-        return self._registry.fetch(framed) if self._registry else None
-
-
-def _same(record: bytes | None) -> bytes | None:
-    return record
+        return next(filter(None, map(self.store.prepare, poll.records)), None)
 
 
 def read_label_topic(
     settings: Settings, section: str, source: CatalogSettings, fields: Mapping[str, str | None]
 ) -> Catalog:
     """The labels as they are now."""
-    store = KeyedLabels(source, fields)
+    store = KeyedLabels(settings, section, fields)
     with closing(LabelReader(settings, f"{section}.topic", [str(source.topic)], store)) as reader:
         while not reader.loaded:
             reader.read()

@@ -1,94 +1,136 @@
+import io
 import json
+import math
 
+import avro.datafile
+import avro.io
+import avro.schema
 import fastavro
 import pytest
 
 from monitor.config.settings import Settings
-from monitor.config.settings_file import load_settings
 from monitor.core.errors import InputError
-from monitor.formats.avro import registry as client
 from monitor.formats.decoder import Decoder
-from monitor.sources.logs import read_logs
-from monitor.sources.selection import Selection
-from tests.broker.java import free_ports
-from tests.making import T0, encoded
-from tests.registry import ITEM, FakeRegistry, event_schema, framed
+from tests.formats.decoding import as_json, decoded_by, decoder_for, lists_of, reasons
+from tests.making import T0
+from tests.registry import ITEM, event_schema, framed
+from tests.serializers import Serializers
 from tests.sources.reading import plain, read, write
 
 EVENT = {"id": "r", "time": T0 * 1000, "items": [{"id": "a", "score": 0.5}, {"id": "b"}]}
-RECORD = framed(1, event_schema(), EVENT)
-NATIVE = list(plain(Decoder(Settings()).decode(encoded([EVENT])).batch))
+NATIVE = as_json([EVENT])
+PATHS = {"time": "time", "ranking": "id", "item": "items[].id", "score": "items[].score"}
 
 
-@pytest.fixture
-def registry():
-    with FakeRegistry() as running:
-        running.add(1, event_schema())
-        yield running
+def record(name, **fields):
+    listed = [{"name": key, "type": kind} for key, kind in fields.items()]
+    return {"type": "record", "namespace": "shop", "name": name, "fields": listed}
 
 
-def decoder_for(url, **more):
-    return Decoder(Settings(input={"registry": {"url": url, **more}}))
+def with_field(kind, **more):
+    schema = event_schema()
+    return schema | {"fields": [{"name": "extra", "type": kind, **more}, *schema["fields"]]}
 
 
-def test_each_record_by_its_own_schema_and_each_schema_asked_for_once(registry):
-    registry.pages["/subjects/an%2Fitem/versions/3"] = {"schema": json.dumps(ITEM)}
-    references = [{"name": "Item", "subject": "an/item", "version": 3}]
-    registry.add(2, event_schema("Item"), references=references)
-    registry.add(3, {}, schemaType="JSON")
-    registry.add(4, "", schemaType="PROTOBUF")
-    data, (text,) = RECORD[5:], encoded([EVENT])
-    good = [RECORD, b"\0\0\0\0\2" + data, b"\0\0\0\0\3" + text, text]
-    bad = [b"\0\0\0\0\4" + data, b"\0\0\0\0\5" + data, RECORD[:-2], RECORD + b"x", None]
-    decoder = decoder_for(registry.url)
-    for _ in range(3):
-        assert decoder.prepare(good + bad) is None
-        decoded = decoder.decode(good + bad)
-    assert list(plain(decoded.batch)) == NATIVE * 4
-    reasons = [each.reason for each in decoded.rejections]
-    assert reasons == ["unknown_schema"] * 2 + ["not_avro"] * 2 + ["empty"]
-    assert len(registry.asked) == len(set(registry.asked)) == 6
+def test_a_union_of_references_with_a_type_in_common(registry):
+    writer = Serializers(registry.url)
+    item = writer.reference(ITEM | {"namespace": "shop"})
+    ranking = writer.reference(event_schema("Item") | {"namespace": "shop"}, [item])
+    click = writer.reference(record("Click", id="string", time="long", item="Item"), [item])
+    values = [("shop.Click", {"id": "c", "time": 1, "item": {"id": "a"}}), ("shop.Ranking", EVENT)]
+    records = [writer.avro(["shop.Click", "shop.Ranking"], v, [click, ranking]) for v in values]
+    decoder = decoder_for(registry.url, paths=PATHS | {"where": {"@type": "shop.Ranking"}})
+    no_such_branch = [records[1][:5] + index + records[1][6:] for index in (b"\1", b"\4")]
+    decoded = decoded_by(decoder, records + no_such_branch)
+    assert (list(plain(decoded.batch)), decoded.ignored) == (NATIVE, [0])
+    assert reasons(decoded) == ["not_avro"] * 2
 
 
-@pytest.mark.parametrize("status", [401, 404, 500, 200])
-def test_a_failing_registry_is_a_reason_to_wait(registry, status, monkeypatch):
-    decoder, registry.status = decoder_for(registry.url), status
-    assert registry.url in decoder.prepare([RECORD]) == decoder.prepare([RECORD])
-    assert len(registry.asked) == 1
-    monkeypatch.setattr(client, "RETRY", 0)
-    registry.status = None
-    assert decoder.prepare([RECORD]) is None
-    assert list(plain(decoder.decode([RECORD]).batch)) == NATIVE
+def test_references_that_each_define_the_same_type(registry):
+    registry.add(2, record("Click", item=ITEM), "click")
+    registry.add(3, event_schema() | {"namespace": "shop"}, "ranking")
+    references = [{"name": s, "subject": s, "version": 1} for s in ("click", "ranking")]
+    registry.add(1, ["null", "shop.Click", "shop.Ranking"], references=references)
+    data = framed(1, event_schema(), EVENT)
+    assert lists_of(decoder_for(registry.url), [data[:5] + b"\4" + data[5:]]) == NATIVE
 
 
-def test_an_unreachable_registry_and_none_at_all():
-    (port,) = free_ports(1)
-    assert "can't reach it" in decoder_for(f"http://127.0.0.1:{port}").prepare([RECORD])
-    assert "input.registry.url" in Decoder(Settings()).decode([RECORD]).rejections[0].detail
+def test_one_record_type_for_lists_and_for_feedback(registry):
+    clicks = {"type": "array", "items": record("Click", id="string", click="boolean")}
+    schema = event_schema()
+    schema["fields"] += [
+        {"name": "feedback", "type": clicks},
+        {"name": "ranking", "type": "string"},
+    ]
+    registry.add(1, schema)
+    events = [
+        EVENT | {"feedback": [], "ranking": ""},
+        EVENT | {"items": [], "feedback": [{"id": "a", "click": True}], "ranking": "r"},
+    ]
+    decoder = Decoder(Settings(input={"registry": {"url": registry.url}}))
+    decoded = decoded_by(decoder, [framed(1, schema, each) for each in events])
+    assert (list(plain(decoded.batch)), decoded.ignored) == (NATIVE, [1])
 
 
-def test_credentials_come_from_a_file_or_the_environment_and_stay_hidden(tmp_path, monkeypatch):
-    def settings(text):
-        return load_settings(write(tmp_path, "a.yaml", f"input: {{registry: {{{text}}}}}"))
+ENUM = {"type": "enum", "name": "Kind", "symbols": ["A"]}
 
-    with FakeRegistry("me:sesame") as registry:
-        registry.add(1, event_schema())
-        user = f"url: '{registry.url}', username: me"
-        secret = write(tmp_path, "secret", "sesame\n")
-        assert Decoder(settings(f"{user}, password_file: secret")).prepare([RECORD]) is None
-        secret.write_text("old sesame")
-        problem = Decoder(settings(f"{user}, password_file: secret")).prepare([RECORD])
-        assert "401" in problem
-        assert "sesame" not in problem
-        for text in (user, f"{user}, password: sesame", "url: 'http://me:sesame@127.0.0.1'"):
-            with pytest.raises(InputError, match=r"input\.registry") as caught:
-                Decoder(settings(text))
-            assert "sesame" not in str(caught.value)
-        monkeypatch.setenv("FAIRMON_INPUT__REGISTRY__PASSWORD", "sesame")
-        assert Decoder(settings(user)).prepare([RECORD]) is None
-        shown = settings(user).model_dump_json()
-        assert "sesame" not in shown
-        assert '"me"' not in shown
+
+def logical(kind, name, **more):
+    return {"type": kind, "logicalType": name, **more}
+
+
+# The registered field, the plain type with which it is written, and the value.
+ODD = {
+    "null for a string": ({"kind": "string", "default": None}, "string", "x"),
+    "text for a number": ({"kind": "int", "default": "0"}, "int", 1),
+    "text for null": ({"kind": ["null", "int"], "default": "null"}, ["null", "int"], 1),
+    "no such symbol": ({"kind": ENUM | {"default": "B"}}, ENUM, "A"),
+    "the end of time": ({"kind": logical("long", "timestamp-millis")}, "long", 2**63 - 1),
+    "before time": ({"kind": logical("long", "local-timestamp-micros")}, "long", -(2**63)),
+    "no date": ({"kind": logical("int", "date")}, "int", 2**31 - 1),
+    "no time of day": ({"kind": logical("int", "time-millis")}, "int", -1),
+    "an empty uuid": ({"kind": logical("string", "uuid")}, "string", ""),
+    "no precision": ({"kind": logical("bytes", "decimal")}, "bytes", b"\1"),
+    "a scale too large": (
+        {"kind": logical("bytes", "decimal", precision=1, scale=3)},
+        "bytes",
+        b"",
+    ),
+    "bad UTF-8": ({"kind": "string"}, "bytes", b"\xff\xfe"),
+    "bytes": ({"kind": "bytes"}, "bytes", b"\xff\xfe"),
+    "not a number": ({"kind": "double"}, "double", math.nan),
+}
+
+
+@pytest.mark.parametrize("case", ODD)
+def test_an_unread_field_with_an_odd_default_or_value(registry, case, tmp_path):
+    field, written_as, value = ODD[case]
+    schema = with_field(**field)
+    registry.add(1, schema)
+    data = framed(1, with_field(written_as), EVENT | {"extra": value})
+    assert lists_of(decoder_for(registry.url), [data]) == NATIVE
+
+    file, sync = io.BytesIO(), bytes(16)
+    file.write(b"Obj\1")
+    metadata = {"avro.schema": json.dumps(schema).encode()}
+    fastavro.schemaless_writer(file, {"type": "map", "values": "bytes"}, metadata)
+    file.write(sync + b"\2")
+    fastavro.schemaless_writer(file, "bytes", data[5:])
+    assert read(write(tmp_path, "old.avro", file.getvalue() + sync))[1] == NATIVE
+
+
+def test_an_odd_value_in_a_field_that_is_read_is_named(registry):
+    registry.add(1, event_schema())
+    data = framed(1, event_schema(), EVENT | {"time": 2**63 - 1})
+    assert reasons(decoded_by(decoder_for(registry.url), [data])) == ["bad_time"]
+
+
+def test_a_decimal_is_read_as_its_number(registry):
+    item = record("Item", id="string", score=logical("bytes", "decimal", precision=4, scale=2))
+    registry.add(1, event_schema(item))
+    event = EVENT | {"items": [{"id": "a", "score": (1225).to_bytes(2)}]}
+    (found,) = lists_of(decoder_for(registry.url), [framed(1, event_schema(item), event)])
+    assert found["score"] == [12.25]
 
 
 @pytest.mark.parametrize("codec", ["null", "deflate", "snappy"])
@@ -101,19 +143,10 @@ def test_container_files(codec, tmp_path):
         read(write(tmp_path, "cut.avro", path.read_bytes()[:-20]))
 
 
-def test_replay_of_a_topic_by_paths(broker, registry):
-    topic = broker.create_topic()
-    other = framed(1, event_schema(), EVENT | {"id": "other"})
-    broker.produce(topic, [other, RECORD[:-2], RECORD])
-    paths = {"time": "time", "ranking": "id", "item": "items[].id", "score": "items[].score"}
-    settings = Settings(
-        kafka={"bootstrap_servers": broker.address, "options": {"fetch_max_wait_ms": 20}},
-        input={"registry": {"url": registry.url}, "paths": paths | {"where": {"id": "r"}}},
-    )
-    with read_logs(Selection(topics=(topic,)), settings, lambda *_: None) as log:
-        assert [entry for batch in log.batches() for entry in plain(batch)] == NATIVE
-    assert log.ignored == 1
-    assert log.examples == [f"{topic}:0, offset 1: the record doesn't fit its schema, 1"]
-    registry.status = 503
-    with pytest.raises(InputError, match="503"):
-        read_logs(Selection(topics=(topic,)), settings, lambda *_: None)
+def test_a_container_file_from_apaches_writer(tmp_path):
+    items = {"type": "array", "items": ITEM}
+    schema = avro.schema.parse(json.dumps(record("R", id="string", time="long", items=items)))
+    path = tmp_path / "log.avro"
+    with avro.datafile.DataFileWriter(path.open("wb"), avro.io.DatumWriter(), schema) as writer:
+        writer.append(EVENT)
+    assert read(path)[1] == NATIVE

@@ -1,0 +1,1 @@
+"""Protobuf messages, by descriptors from a schema registry or from a file."""
