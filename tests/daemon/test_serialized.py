@@ -1,7 +1,10 @@
 """Protobuf, Avro and Debezium's changes on the real broker, against the same events as JSON."""
 
 import json
+import math
+import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -102,3 +105,22 @@ def test_the_daemon_reads_bare_protobuf_by_a_descriptor_file(broker, types, tmp_
         counts = {"accepted": 20, "rejected": 2, "duplicate": 0, "late": 0}
         eventually(lambda: daemon.status()["events"] == counts)
         assert daemon.value("rejected_events_total", reason="not_protobuf") == 2
+
+
+def test_the_guides_example(broker, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/guides/own-format.md").read_text()
+    section = page.partition("## Protobuf")[2]
+    proto, settings = (re.search(rf"```{x}\n(.*?)```", section, re.S)[1] for x in ("proto", "yaml"))
+    types, topic = Compiled(tmp_path, search=proto), broker.create_topic()
+    types.path.rename(tmp_path / "search.binpb")
+    (tmp_path / "search.yaml").write_text(settings)
+    hits = [{"sku": "kettle", "score": 0.9, "brand": "Acorn"}, {"sku": "teapot", "brand": "Birch"}]
+    fields = {"served_at": "2026-03-01T12:00:00Z", "hits": hits}
+    broker.produce(topic, [types.message("shop.SearchResponse", fields).SerializeToString()])
+    options = ["--kafka", broker.address, "--topic", topic, "--config", "search.yaml", "--json"]
+    done = fairmon("replay", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    readings = json.loads(done.stdout)["overall"]
+    shares = {r["group"]: r["value"] for r in readings if r["metric"] == "exposure_share"}
+    second = 1 / math.log2(3)
+    assert shares == pytest.approx({"acorn": 1 / (1 + second), "birch": second / (1 + second)})
