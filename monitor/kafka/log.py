@@ -13,6 +13,7 @@ from monitor.config.kafka import KafkaSettings
 from monitor.core.errors import InputError
 from monitor.kafka.clients import connect_admin
 from monitor.kafka.consumer import Consumer
+from monitor.kafka.mends import api_version
 from monitor.kafka.partitions import name_of
 from monitor.kafka.poll import Records
 from monitor.kafka.problems import explain
@@ -41,7 +42,7 @@ def read_committed(
     `newest` so many.
     """
     try:
-        spans, api_version = _spans(kafka, earliest)
+        spans, version = _spans(kafka, earliest)
     except Exception as error:
         raise _explained(error, kafka) from None
     if newest:
@@ -52,7 +53,7 @@ def read_committed(
     left, moved = total, time.monotonic()
     progress(0)
     starts = {name: span.start for name, span in spans.items()}
-    with closing(Consumer(kafka, starts, api_version)) as consumer:
+    with closing(Consumer(kafka, starts, version)) as consumer:
         while left:
             try:
                 polled = consumer.poll(0.5)
@@ -94,7 +95,7 @@ def _spans(kafka: KafkaSettings, earliest: int | None) -> tuple[dict[str, range]
         if held := sum(max(0, written[name] - end) for name, end in ends.items()):
             log.warning("Left out the last %d records, which wait for an open transaction", held)
         spans = {name: range(starts[name], end) for name, end in ends.items() if starts[name] < end}
-        version = admin._manager.broker_version
+        version = api_version(admin)
         if spans and earliest is not None and earliest >= 1000:
             recent = offsets(earliest // 1000)
             for name in _with_log_append_time(kafka, spans, version):

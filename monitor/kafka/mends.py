@@ -148,6 +148,11 @@ def join_group(consumer: KafkaConsumer, seconds: float) -> None:
     raise errors.KafkaTimeoutError("the group didn't form")
 
 
+def api_version(admin: KafkaAdminClient) -> tuple[int, ...] | None:
+    """The brokers' version, which no public call gives. A consumer that has it starts at once."""
+    return admin._manager.broker_version  # type: ignore[no-any-return]
+
+
 def group_offsets(admin: KafkaAdminClient, group: str, seconds: float) -> dict[Any, Any]:
     """A group's offsets, trying for `seconds`. The library never looks for a new coordinator."""
     deadline = time.monotonic() + seconds

@@ -13,6 +13,7 @@ from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
 from monitor.config.kafka import KafkaSettings
 from monitor.kafka.clients import connect_admin
+from monitor.kafka.mends import api_version
 from monitor.kafka.partitions import name_of
 from monitor.kafka.problems import explain
 
@@ -102,4 +103,4 @@ class MetadataPoller:
             if partition.partition < self._first_counts.get(partition.topic, 0):
                 self.first_ends.setdefault(name_of(partition), ends[partition].offset)
         problem = "; ".join(sorted(problems)) or None
-        return TopicMetadata(began, problem, counts, logs, admin._manager.broker_version)
+        return TopicMetadata(began, problem, counts, logs, api_version(admin))
