@@ -192,6 +192,12 @@ def test_a_catalogue_holds_a_repeated_row_once(tmp_path):
         assert len(read_catalog(settings).items) == 2
 
 
+def test_ids_that_differ_in_two_characters_are_no_repeats(tmp_path):
+    rows = "".join(f"SKU-{n // 100:04}-VAR-{n % 100:03},a\n" for n in range(1000))
+    settings = Settings(catalog={"path": write(tmp_path, "items.csv", f"id,g\n{rows}".encode())})
+    assert len(read_catalog(settings).items) == 1000
+
+
 @pytest.mark.parametrize("row", ["{0:x>1001},a\n", "{0},{0:x>1001}\n"])
 def test_a_large_catalogue_is_refused_only_if_its_cells_are_long(tmp_path, monkeypatch, row):
     monkeypatch.setattr(limits, "TABLE_TEXT_BYTES", 100)

@@ -33,7 +33,8 @@ class Database:
 
     def drop_repeats(self, table: str, columns: Sequence[str]) -> None:
         """Keep the first `record` of those alike in these columns, whose cells may be long."""
-        hashes = ", ".join(f"hash({column})" for column in columns)
+        # DuckDB's own hash() is the same for many ids that differ in their 8th and 16th bytes.
+        hashes = ", ".join(f"md5_number({column})" for column in columns)
         firsts = f"SELECT min(record) FROM {table} GROUP BY {hashes}"
         self.sql.execute(f"DELETE FROM {table} WHERE record NOT IN ({firsts})")
 
