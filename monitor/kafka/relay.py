@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any
 
 from kafka import errors
 
+from monitor.config.kafka import KafkaSettings
 from monitor.config.settings import Settings
 from monitor.core import limits
 from monitor.core.errors import InputError
@@ -30,6 +32,24 @@ _LARGE = 1 << 16  # bytes
 _RETRY = 2.0  # seconds
 _REQUESTS, _RERANKED = "rerank.request_topic", "rerank.reranked_topic"
 _PRODUCER: dict[str, Any] = {"linger_ms": 5, "max_request_size": 2 * limits.MESSAGE_BYTES}
+
+
+class _Producer:
+    """Once a broker has refused a message, kafka-python's producer fails every later one too."""
+
+    def __init__(self, kafka: KafkaSettings, **tuning: Any) -> None:
+        self._connect = partial(connect, kafka, "producer", NO_NEW_TOPIC, **_PRODUCER, **tuning)
+        self._stack = ExitStack()
+        self._client: Any = None
+
+    def client(self) -> Any:
+        """After `close`, this is a new one."""
+        self._client = self._client or self._stack.enter_context(self._connect())
+        return self._client
+
+    def close(self) -> None:
+        self._client = None
+        self._stack.close()
 
 
 class Relay:
@@ -84,9 +104,8 @@ class Relay:
         if problem := self._topic_problem():
             raise InputError(problem)
         with ExitStack() as stack:
-            producer = stack.enter_context(
-                connect(self._kafka, "producer", NO_NEW_TOPIC, **_PRODUCER, **FAILOVER)
-            )
+            producer = stack.enter_context(closing(_Producer(self._kafka, **FAILOVER)))
+            producer.client()  # so that it isn't ready if it can't connect
             consumer = open_consumer(
                 self._kafka,
                 group_id=f"{self._kafka.group}-rerank",
@@ -115,7 +134,7 @@ class Relay:
                 if records or all(consumer.highwater(p) is not None for p in consumer.assignment()):
                     self._failure = None
 
-    def _deliver(self, producer: Any, records: list[Any]) -> None:
+    def _deliver(self, producer: _Producer, records: list[Any]) -> None:
         try:
             sent = []
             for record in records:
@@ -124,7 +143,7 @@ class Relay:
                     sent.append(self._send(producer, record, reply))
                     continue
                 # Alone, since a batch that the broker refuses takes those behind it along.
-                producer.flush(_PATIENCE)
+                producer.client().flush(_PATIENCE)
                 if not self._deliver_large(producer, record, reply):
                     log.error(
                         "Offset %d of %s is too large to pass on", record.offset, record.topic
@@ -134,34 +153,35 @@ class Relay:
         except errors.KafkaError as error:
             raise InputError(explain(error, self._kafka, self._reranked, _RERANKED)) from error
 
-    def _deliver_large(self, producer: Any, record: Any, reply: Outgoing) -> bool:
+    def _deliver_large(self, producer: _Producer, record: Any, reply: Outgoing) -> bool:
         """Send the answer or else the request, compressed if the topic won't take it otherwise."""
         if len(record.value or b"") >= RECORD_BYTES:  # only a filler was read
             return False
         if self._fits(producer, record, reply):
             return True
         plain: Outgoing = record.value, []
-        tuning = _PRODUCER | {"compression_type": "lz4"}
-        with connect(self._kafka, "producer", NO_NEW_TOPIC, **tuning) as compressing:
+        with closing(_Producer(self._kafka, compression_type="lz4")) as compressing:
             attempts = ((compressing, reply), (producer, plain), (compressing, plain))
             return any(self._fits(sender, record, each) for sender, each in attempts)
 
-    def _fits(self, producer: Any, record: Any, reply: Outgoing) -> bool:
+    def _fits(self, producer: _Producer, record: Any, reply: Outgoing) -> bool:
         try:
             self._send(producer, record, reply).get(_PATIENCE)
         except errors.MessageSizeTooLargeError:
-            return False
+            pass
         except NO_COMPRESSION:
             if self._kafka.options.get("compression_type", "none") != "none":
                 raise
-            return False
-        return True
+        else:
+            return True
+        producer.close()
+        return False
 
-    def _send(self, producer: Any, record: Any, reply: Outgoing) -> Any:
+    def _send(self, producer: _Producer, record: Any, reply: Outgoing) -> Any:
         value, added = reply
         key = b"" if value is None and record.key is None else record.key
         headers = [*((name, text or b"") for name, text in record.headers), *added]
-        return producer.send(self._reranked, value, key, headers)
+        return producer.client().send(self._reranked, value, key, headers)
 
 
 def _size(record: Any, reply: Outgoing) -> int:

@@ -1,3 +1,4 @@
+import random
 import threading
 
 import pytest
@@ -46,6 +47,18 @@ def test_it_compresses_only_what_would_not_fit(java_broker, options):
     (segment,) = (java_broker.data / f"{reranked}-0").glob("*.log")
     codecs = [batch.compression_type for batch in MemoryRecords(segment.read_bytes())]
     assert codecs == ([0, 0] if options else [0, 0, 3])
+
+
+def test_a_refused_answer_holds_up_and_repeats_no_other(java_broker, caplog):
+    requests = java_broker.create_topic()
+    reranked = java_broker.create_topic(configs={"max.message.bytes": "200000"})
+    noise = random.Random(0).randbytes(300_000)
+    answers = {b"a": b"A", b"packs": b"P" * 300_000, b"b": b"B", b"noise": noise, b"c": b"C"}
+    java_broker.produce(requests, list(answers))
+    with relaying(at(java_broker), requests, reranked, answers.get):
+        expected = list((answers | {b"noise": b"noise"}).values())
+        assert read_values(java_broker, reranked, 5) == expected
+    assert "Still trying" not in caplog.text
 
 
 def test_a_request_too_large_to_read_is_logged_and_no_filler_is_passed_on(broker, caplog):
