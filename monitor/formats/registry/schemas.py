@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from monitor.config.formats import RegistrySettings
 from monitor.core.errors import BadRecord, InputError
@@ -17,12 +18,19 @@ from monitor.formats.registry.client import (
 from monitor.formats.registry.framing import schema_id
 
 RETRY = 1.0  # seconds between tries while the registry fails
-ASK_AGAIN = 600.0  # seconds for which an id stays unknown
+# Seconds for which an id stays unknown. They double, since a registry's replica may only be behind.
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 600.0
 
 _MOST_UNKNOWN = 100_000
 
 Read = Callable[[bytes], Record]  # takes what follows the schema's id, and raises BadRecord
 _Key = tuple[str, bytes]  # a subject and a prefix
+
+
+class _Unknown(NamedTuple):
+    fault: str
+    asked: float  # when
+    wait: float  # seconds until it may be asked for again
 
 
 class Schemas:
@@ -32,7 +40,7 @@ class Schemas:
         """`protobuf`, if given, takes the place of the registered descriptors."""
         self._client, self._names, self._protobuf = RegistryClient(settings), names, protobuf
         self._readers: dict[_Key, Read] = {}
-        self._unknown: dict[_Key, tuple[float, str]] = {}  # when each was asked for, and the fault
+        self._unknown: dict[_Key, _Unknown] = {}
         self._failure: tuple[float, str] | None = None
 
     def fetch(self, prefixes: set[bytes], subject: str) -> str | None:
@@ -41,7 +49,7 @@ class Schemas:
         if len(self._unknown) > _MOST_UNKNOWN:
             self._unknown.clear()
         for key in sorted({(subject, prefix) for prefix in prefixes} - self._readers.keys()):
-            if key in self._unknown and now - self._unknown[key][0] < ASK_AGAIN:
+            if (unknown := self._unknown.get(key)) and now - unknown.asked < unknown.wait:
                 continue
             if self._failure and now - self._failure[0] < RETRY:
                 return self._failure[1]
@@ -56,8 +64,9 @@ class Schemas:
     def read(self, prefix: bytes, data: bytes, subject: str) -> Record:
         """Call `fetch` first. Raises BadRecord."""
         if (read := self._readers.get((subject, prefix))) is None:
-            unknown = (0, f"the registry has no schema {schema_id(prefix)}")
-            raise BadRecord("unknown_schema", self._unknown.get((subject, prefix), unknown)[1])
+            unknown = self._unknown.get((subject, prefix))
+            fault = unknown.fault if unknown else f"the registry has no schema {schema_id(prefix)}"
+            raise BadRecord("unknown_schema", fault)
         try:
             return read(data)
         except BadRecord as error:
@@ -69,11 +78,15 @@ class Schemas:
             schema = self._client.schema(id, subject, descriptors=not self._protobuf)
             self._readers[key] = self._reader(schema)
         except NoSuchSchema as error:
-            self._unknown[key] = (time.monotonic(), str(error))
+            self._note_unknown(key, str(error))
         except InputError:
             raise
         except ValueError as error:
-            self._unknown[key] = (time.monotonic(), f"schema {id} {error}")
+            self._note_unknown(key, f"schema {id} {error}")
+
+    def _note_unknown(self, key: _Key, fault: str) -> None:
+        wait = 2 * self._unknown[key].wait if key in self._unknown else _FIRST_WAIT
+        self._unknown[key] = _Unknown(fault, time.monotonic(), min(wait, _LONGEST_WAIT))
 
     def _reader(self, schema: Schema) -> Read:
         """Each kind's library is loaded only once a record needs it."""

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from monitor.config.settings import Settings
@@ -61,12 +63,19 @@ def test_a_missing_reference_is_no_outage(registry, subject, version):
     assert rejection == (0, "unknown_schema", "the registry lacks a schema that schema 2 refers to")
 
 
-def test_an_unknown_id_is_asked_for_again_later(registry, monkeypatch):
+def test_an_unknown_id_is_asked_for_again_soon_and_then_ever_more_rarely(registry, monkeypatch):
     decoder, record = decoder_for(registry.url), framed(2, event_schema(), EVENT)
-    decoded_by(decoder, [record])
+
+    def is_asked_at(second):
+        monkeypatch.setattr(schemas, "time", SimpleNamespace(monotonic=lambda: second))
+        registry.asked.clear()
+        decoded_by(decoder, [record])
+        return bool(registry.asked)
+
+    asked = [second for second in range(1700) if is_asked_at(second)]
+    assert asked == [0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 1023, 1623]
     registry.add(2, event_schema())
-    assert reasons(decoded_by(decoder, [record])) == ["unknown_schema"]
-    monkeypatch.setattr(schemas, "ASK_AGAIN", 0)
+    assert is_asked_at(2223)
     assert lists_of(decoder, [record]) == NATIVE
 
 
