@@ -41,7 +41,7 @@ class _Token(NamedTuple):
 
 class _Answer(msgspec.Struct):
     access_token: str
-    expires_in: float = 60
+    expires_in: float | None = None
 
 
 _Fetch = Callable[[], _Token]
@@ -119,7 +119,8 @@ def _ask(url: str, form: bytes, authorization: str, tls: ssl.SSLContext) -> _Tok
     try:
         with urllib.request.urlopen(request, timeout=TIMEOUT, context=tls) as reply:
             answer = msgspec.json.decode(reply.read(_ANSWER_BYTES), type=_Answer, strict=False)
-            return _Token(answer.access_token, answer.expires_in)
+            seconds = 60 if answer.expires_in is None else answer.expires_in
+            return _Token(answer.access_token, seconds)
     except urllib.error.HTTPError as error:
         error.close()
         problem = f"answered {error.code}; check kafka.sasl.token_url, and that server's log"
@@ -130,7 +131,9 @@ def _ask(url: str, form: bytes, authorization: str, tls: ssl.SSLContext) -> _Tok
             )
     except (OSError, http.client.HTTPException) as error:
         problem = "can't be reached; start it, or correct kafka.sasl.token_url"
-        if isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
+        if isinstance(error, TimeoutError):  # one while connecting comes wrapped
+            problem = f"took over {TIMEOUT:g} s to answer; see that server's load and log"
+        elif isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
             problem = "has a certificate that isn't trusted; set kafka.sasl.token_ca_file"
     except ValueError:
         problem = "answered with no access_token; correct kafka.sasl.token_url"
@@ -152,7 +155,7 @@ def _msk(sasl: SaslSettings, _: str) -> _Fetch:
     except ImportError:
         raise InputError(
             "`kafka.sasl.token_provider`: msk needs AWS's signer. "
-            "Install it with: pip install 'fairness-monitor[msk]'"
+            'In fairmon\'s folder, run: pip install ".[msk]"'
         ) from None
     logging.getLogger("botocore").setLevel(logging.CRITICAL)  # it logs what it signs
 

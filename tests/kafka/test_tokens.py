@@ -2,6 +2,7 @@ import base64
 import json
 import logging
 import os
+import socket
 import ssl
 import sys
 import threading
@@ -156,6 +157,19 @@ def test_a_token_is_renewed_early_and_kept_while_it_lasts(issuer, monkeypatch):
         token_at(1080)
 
 
+def test_a_lifetime_of_null_is_none(issuer):
+    issuer.body = b'{"access_token": "abc", "expires_in": null}'
+    assert token_provider(SaslSettings(**issuer.sasl)).token() == "abc"
+
+
+def test_a_slow_endpoint_is_named_as_slow(monkeypatch, issuer):
+    monkeypatch.setattr(tokens, "TIMEOUT", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/token"
+        with pytest.raises(NoToken, match=r"took over 0\.1 s"):
+            token_provider(SaslSettings(**issuer.sasl | {"token_url": url})).token()
+
+
 def test_a_client_secret_is_needed_used_as_it_is_and_never_shown(tmp_path, monkeypatch, issuer):
     del issuer.sasl["client_secret"]
     config = write_settings(tmp_path, kafka={"sasl": issuer.sasl})
@@ -210,5 +224,5 @@ def test_msk_without_credentials_or_its_signer_gives_the_remedy(no_aws_account, 
         token_provider(SaslSettings(**MSK)).token()
     tokens._shared.cache_clear()
     monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
-    with pytest.raises(InputError, match=r"pip install 'fairness-monitor\[msk\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[msk\]"'):
         token_provider(SaslSettings(**MSK))
