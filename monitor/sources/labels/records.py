@@ -1,6 +1,7 @@
 """Turns the records of a label topic into changes to a catalogue."""
 
 import logging
+import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ from monitor.labels.history import Histories
 from monitor.rules.needs import wanted_fields
 
 log = logging.getLogger(__name__)
+
+_STRUCT = re.compile(r"Struct\{(\w+=.*)\}")  # a key from Kafka Connect's StringConverter
 
 
 class LabelStore(Protocol):
@@ -111,14 +114,17 @@ class KeyedLabels:
         return scalar_text(value)
 
     def _row(self, fields: JsonObject, record: JsonObject) -> Row:
-        """A path may start at the record, at its payload, or at the `fields` that it holds."""
+        """A path may start at the record, at its payload, or at the `fields` that it holds.
+
+        A column such as `source` comes before the envelope's field of that name.
+        """
         fields = with_json_columns(fields, ("{",))  # text such as [18,25] is a group's name
         groups, inner = fields.get("groups"), payload(record)
         named = fields | groups if isinstance(groups, dict) else fields
         named = {normalise(name): value for name, value in named.items()}
         roots = (record, inner, fields)
         row = tuple(
-            read_label(_first_found(path, roots) if path else named.get(name))
+            read_label(_at(path, fields, roots) if path else named.get(name))
             for name, path in self._fields.items()
         )
         return self._rows.setdefault(row, row)
@@ -130,7 +136,9 @@ class KeyedLabels:
             log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
 
 
-def _first_found(path: str, roots: Iterable[object]) -> object:
+def _at(path: str, fields: JsonObject, roots: Iterable[object]) -> object:
+    if path.isidentifier() and path in fields:
+        return fields[path]
     found = (find_one(path, root) for root in roots)
     return next((value for value in found if value is not None), None)
 
@@ -145,6 +153,8 @@ def _key_value(key: bytes) -> object:
     if text.startswith(('"', "{")):
         with suppress(BadRecord):
             return parse_object(b'{"key":%b}' % key)["key"]
+    if struct := _STRUCT.fullmatch(text):
+        return dict(field.split("=", 1) for field in re.split(r",(?=\w+=)", struct[1]))
     return text
 
 

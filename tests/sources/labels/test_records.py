@@ -69,6 +69,17 @@ def test_a_path_starts_at_the_record_its_payload_or_the_row(shape, path):
     assert labels(captured(shape, "items"), {"g": path}) == expected
 
 
+@pytest.mark.parametrize("source", ["shop", None])
+def test_a_column_comes_before_the_envelopes_field_of_its_name(source):
+    (value,) = encoded([{"op": "c", "source": {"db": "x"}, "after": {"source": source}}])
+    assert labels([(b"a", value)], {"origin": "source"}) == {"a": [source]}
+
+
+@pytest.mark.parametrize("key", [b"Struct{sku=a,b}", b"Struct{shop=1,id=a,b}"])
+def test_a_key_from_the_string_converter(key):
+    assert labels([(key, b'{"g": "f"}')], {"g": None}) == {"a,b": ["f"]}
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_without_keys_the_row_has_the_id(shape):
     pairs = [(None, value) for _, value in captured(shape, "items") if value]
