@@ -1,5 +1,6 @@
 """Finds a table's row in Debezium's change events, whole or flattened."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from monitor.formats.records import JsonObject, Record, parse_object
 _WRAPPED = {"schema", "payload"}  # by Kafka Connect's JSON converter
 _INSERTS = ("c", "r")  # created, or read in a snapshot
 _OPS = (*_INSERTS, "u", "d", "t", "m")  # then update, delete, truncate and message
+_UNAVAILABLE = "__debezium_unavailable_value"  # for a large value that an update left as it was
 
 
 class Change(NamedTuple):
@@ -19,6 +21,7 @@ class Change(NamedTuple):
     row: JsonObject | None  # as it is afterwards; None once it is deleted
     is_insert: bool = False  # also where the record doesn't say
     before: JsonObject | None = None
+    of_table: bool = False  # a truncation or a message, which names no row
 
 
 def payload(value: Any) -> Any:
@@ -41,21 +44,35 @@ def read_change(record: JsonObject) -> Change:
         return Change(None)
     if is_envelope(fields):
         after, before = (_row(fields.get(key)) for key in ("after", "before"))
-        return Change(None if fields["op"] == "d" else after, fields["op"] in _INSERTS, before)
+        op = fields["op"]
+        return Change(None if op == "d" else after, op in _INSERTS, before, op in ("t", "m"))
     row = fields if isinstance(fields, dict) else record
     if scalar_text(row.get("__deleted")) == "true":
         return Change(None, before=row)
     return Change(row, row.get("__op") in (None, *_INSERTS))
 
 
-def inserted_row(record: Record) -> JsonObject | None:
+def inserted_row(record: Record, text_columns: Collection[str]) -> JsonObject | None:
     """The row, if it is new. An update would count its list again. Raises BadRecord."""
     if record is None:  # the tombstone that follows a delete
         return None
     change = read_change(parse_object(record))
     if not change.is_insert:
         return None
-    return with_json_columns(change.row or {}, ("{", "["))
+    row = change.row or {}
+    return with_json_columns(row, ("{", "[")) | {n: row[n] for n in text_columns if n in row}
+
+
+def unavailable_columns(row: JsonObject) -> set[str]:
+    return {name for name, value in row.items() if value == _UNAVAILABLE}
+
+
+def document_id(value: Any) -> Any:
+    """The id in the key of a MongoDB document, where it is JSON in a string."""
+    found = _if_json(value, ('"', "{"))
+    if isinstance(found, dict):
+        return found.get("$oid") or found.get("$numberLong") or value
+    return found
 
 
 def with_json_columns(row: JsonObject, starts: tuple[str, ...]) -> JsonObject:
@@ -69,7 +86,7 @@ def _row(value: Any) -> JsonObject | None:
 
 
 def _if_json(value: Any, starts: tuple[str, ...]) -> Any:
-    if isinstance(value, str) and value.startswith(starts):
+    if isinstance(value, str) and value.lstrip().startswith(starts):
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(value)
     return value

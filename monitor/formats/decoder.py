@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from monitor.config.field_paths import parse_path
+from monitor.config.formats import PathSettings
 from monitor.config.settings import Settings
 from monitor.core.decoded import Decoded, Rejection
 from monitor.core.errors import BadRecord, InputError
+from monitor.core.fields import FIELDS
+from monitor.core.kinds import ByName
 from monitor.formats.debezium import inserted_row, is_envelope, payload
 from monitor.formats.deserializer import Deserializer, not_plain_json, subject_of
 from monitor.formats.format import Format, Seen
@@ -40,7 +44,7 @@ class Decoder:
         """
         given, self.wanted = settings.input, wanted_fields(settings)
         self.deserializer = deserializer or Deserializer.of_events(given)
-        self._enveloped = given.envelope is not None
+        self._enveloped, self._text_columns = given.envelope is not None, _text_columns(given.paths)
         joins = joins and "click" in self.wanted.extras
         self.format: Format
         if given.format == "metarank":
@@ -88,7 +92,7 @@ class Decoder:
     def unwrap(self, record: Record, partition: str) -> Record:
         """The record as formats take it; None for a change that adds no row. Raises BadRecord."""
         value = self.deserializer.read(record, subject_of(partition))
-        value = inserted_row(value) if self._enveloped else value
+        value = inserted_row(value, self._text_columns) if self._enveloped else value
         return _without_unused_array(value) if self.native else value
 
     def _hinted(self, rejection: Rejection, record: Record) -> Rejection:
@@ -99,6 +103,17 @@ class Decoder:
         elif self.native and rejection.reason == "bad_field":
             hint = _other_format(record)
         return rejection._replace(detail=f"{rejection.detail}; {hint}") if hint else rejection
+
+
+def _text_columns(paths: PathSettings | None) -> set[str]:
+    """The columns that hold a query or a group's name, which may look like JSON: [18,25]."""
+    if paths is None:
+        return {"query"}
+    by_name = (field.name for field in FIELDS.values() if isinstance(field.kind, ByName))
+    written = paths.model_dump()
+    given = [written["query"], *(path for name in by_name for path in written[name].values())]
+    steps = (steps for path in filter(None, given) for steps in parse_path(path))
+    return {str(each[0].name) for each in steps if len(each) == 1}
 
 
 def _without_unused_array(record: Record) -> Record:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -136,22 +136,45 @@ class Relay:
 
     def _deliver(self, producer: _Producer, records: list[Any]) -> None:
         try:
-            sent = []
+            small: list[tuple[Any, Outgoing, Any]] = []
             for record in records:
                 reply = self._answer(record.value)
                 if _size(record, reply) < _LARGE:
-                    sent.append(self._send(producer, record, reply))
+                    small.append((record, reply, self._try(producer, record, reply)))
                     continue
                 # Alone, since a batch that the broker refuses takes those behind it along.
-                producer.client().flush(_PATIENCE)
-                if not self._deliver_large(producer, record, reply):
-                    log.error(
-                        "Offset %d of %s is too large to pass on", record.offset, record.topic
-                    )
-            for delivery in sent:
-                delivery.get(_PATIENCE)
+                self._settle(producer, small)
+                self._deliver_alone(producer, record, reply)
+                small = []
+            self._settle(producer, small)
         except errors.KafkaError as error:
             raise InputError(explain(error, self._kafka, self._reranked, _RERANKED)) from error
+
+    def _try(self, producer: _Producer, record: Any, reply: Outgoing) -> Any:
+        """The delivery, or None if the producer has already failed."""
+        try:
+            return self._send(producer, record, reply)
+        except errors.KafkaTimeoutError:
+            raise
+        except errors.KafkaError:
+            return None
+
+    def _settle(self, producer: _Producer, sent: list[tuple[Any, Outgoing, Any]]) -> None:
+        """Wait for deliveries. If the topic finds a batch too large, the rest go one by one."""
+        for at, (_, _, delivery) in enumerate(sent):
+            with suppress(errors.MessageSizeTooLargeError):
+                if delivery:
+                    delivery.get(_PATIENCE)
+                    continue
+            producer.close()
+            for record, reply, later in sent[at:]:
+                if not (later and later.succeeded()):
+                    self._deliver_alone(producer, record, reply)
+            return
+
+    def _deliver_alone(self, producer: _Producer, record: Any, reply: Outgoing) -> None:
+        if not self._deliver_large(producer, record, reply):
+            log.error("Offset %d of %s is too large to pass on", record.offset, record.topic)
 
     def _deliver_large(self, producer: _Producer, record: Any, reply: Outgoing) -> bool:
         """Send the answer or else the request, compressed if the topic won't take it otherwise."""

@@ -172,7 +172,7 @@ def _nothing_usable(
     if collector.feedback_events:
         return InputError(f"{name}: it holds only feedback. Name its rankings too.")
     if selection.topics and examples:
-        return _unusable([name], examples, "Name a topic that holds one JSON event a message.")
+        return _unusable([name], examples, "Each message must hold one event.")
     if selection.topics:
         return InputError(f"{name}: no committed record. Name a topic that holds events.")
     if examples:  # rows were usable, but none of their rankings

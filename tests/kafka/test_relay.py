@@ -87,3 +87,13 @@ def test_a_relay_that_hangs_says_so_and_a_failure_skips_no_request(broker, monke
         eventually(lambda: "waiting for the broker" in (relay.problem or ""))
         released.set()
         assert read_values(broker, reranked, 1) == [b"a"]
+
+
+def test_a_topic_that_takes_only_small_messages_holds_nothing_up(broker, caplog):
+    requests = broker.create_topic()
+    reranked = broker.create_topic(configs={"max.message.bytes": "2000"})
+    small = [b"%d" % n + b"a" * 500 for n in range(40)]
+    broker.produce(requests, [*small[:20], random.Random(0).randbytes(9000), *small[20:]])
+    with relaying(at(broker), requests, reranked):
+        assert read_values(broker, reranked, 40) == [each.upper() for each in small]
+    assert f"Offset 20 of {requests} is too large" in caplog.text

@@ -7,11 +7,19 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from monitor.config.field_paths import parse_path
 from monitor.config.formats import CatalogSettings
 from monitor.config.settings import Settings
 from monitor.core.errors import BadRecord
 from monitor.core.labels import normalise, read_label, scalar_text
-from monitor.formats.debezium import Change, payload, read_change, with_json_columns
+from monitor.formats.debezium import (
+    Change,
+    document_id,
+    payload,
+    read_change,
+    unavailable_columns,
+    with_json_columns,
+)
 from monitor.formats.decoder import Decoder
 from monitor.formats.deserializer import Deserializer, subject_of
 from monitor.formats.metarank import LABEL_EVENTS, Metarank
@@ -81,10 +89,12 @@ class KeyedLabels:
                 if value not in (None, b"null"):
                     record = parse_object(self._values.read(value, value_subject))
                     change = read_change(record)
+                if change.of_table:
+                    continue
                 name = name or scalar_text((change.row or change.before or {}).get(self._id))
                 if not name:
                     raise BadRecord("bad_field", "the record has no key; make it the id")
-                row = None if change.row is None else self._row(change.row, record)
+                row = None if change.row is None else self._row(name, change.row, record)
             except BadRecord as error:
                 # It deletes, as compaction will have dropped the earlier record by a restart.
                 self._complain(f"{partition}, offset {offset}: {error}")
@@ -108,12 +118,12 @@ class KeyedLabels:
         value = payload(_key_value(key) if isinstance(key, bytes) else key)
         if isinstance(value, dict):
             fields = [field for name, field in value.items() if name != TYPE]
-            value = fields[0] if len(fields) == 1 else value.get(self._id)
+            value = document_id(fields[0]) if len(fields) == 1 else value.get(self._id)
         if value is None or isinstance(value, dict | list):
             raise BadRecord("bad_field", "the key has several fields; name the id's in `id`")
         return scalar_text(value)
 
-    def _row(self, fields: JsonObject, record: JsonObject) -> Row:
+    def _row(self, id_: str, fields: JsonObject, record: JsonObject) -> Row:
         """A path may start at the record, at its payload, or at the `fields` that it holds.
 
         A column such as `source` comes before the envelope's field of that name.
@@ -127,6 +137,12 @@ class KeyedLabels:
             read_label(_at(path, fields, roots) if path else named.get(name))
             for name, path in self._fields.items()
         )
+        if unsent := set(map(normalise, unavailable_columns(fields))):
+            earlier = (id_ in self._entries and self._entries[id_].row) or ((),) * len(row)
+            row = tuple(
+                old if unsent & _columns(*field) else new
+                for field, old, new in zip(self._fields.items(), earlier, row, strict=True)
+            )
         return self._rows.setdefault(row, row)
 
     def _complain(self, fault: str) -> None:
@@ -134,6 +150,13 @@ class KeyedLabels:
         if time.monotonic() - self._logged >= REMINDER:
             self._logged = time.monotonic()
             log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
+
+
+def _columns(attribute: str, path: str | None) -> set[str]:
+    """The columns that an attribute's label may come from."""
+    if path is None:
+        return {attribute, "groups"}
+    return {normalise(step.name) for steps in parse_path(path) for step in steps if step.name}
 
 
 def _at(path: str, fields: JsonObject, roots: Iterable[object]) -> object:

@@ -6,6 +6,7 @@ import pytest
 
 from monitor.config.settings import Settings
 from monitor.daemon.plan import Plan
+from monitor.formats.decoder import Decoder
 from tests.formats.debezium.captured import SHAPES, captured
 from tests.formats.decoding import as_json, decoded_by, decoder_for, reasons
 from tests.making import encoded
@@ -61,3 +62,13 @@ def test_the_envelope_shapes_tallies_and_the_source_of_schemas_does_not():
     protobuf = {"descriptor_set": "types.binpb", "message": "a.B"}
     assert fingerprint(envelope="debezium") != fingerprint()
     assert fingerprint(protobuf=protobuf, registry={"url": "http://127.0.0.1"}) == fingerprint()
+
+
+def test_text_that_looks_like_json_stays_text_and_json_may_start_with_a_space():
+    paths = PATHS | {"query": "q", "context": {"age": "age"}}
+    hits = ' \n[{"sku": "a", "score": 1}]'
+    row = {"id": 1, "served_at": "2026-03-01 12:00:00", "hits": hits, "age": "[18,25]", "q": "[1]"}
+    decoder = Decoder(Settings(input=READING | {"paths": paths}, slices=["age"]))
+    decoded = decoder.decode(encoded([{"op": "c", "after": row}]))
+    (found,) = plain(decoded.batch)
+    assert (found["context"], decoded.bad_fields) == ((("age", "[18,25]"),), ())

@@ -130,3 +130,26 @@ def test_metaranks_labels_in_an_envelope():
     settings = Settings(input={"format": "metarank", "envelope": "debezium"}, attributes=["g"])
     store = filled(MetarankLabels(settings), [(None, value) for value in values])
     assert store.changed == {"a": ((("f", 1.0),),)}
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "path"), [("g", "f", None), ("x", '{"g": "f"}', "x.g")]
+)
+def test_a_value_that_debezium_didnt_send_again_keeps_its_label(column, value, path):
+    unsent = {"op": "u", "after": {column: "__debezium_unavailable_value"}}
+    values = encoded([{"op": "c", "after": {column: value}}, unsent, unsent])
+    assert labels(list(zip([b"a", b"a", b"b"], values, strict=True)), {"g": path}) == {
+        "a": ["f"],
+        "b": [None],
+    }
+
+
+@pytest.mark.parametrize("key", ['"a1"', '{"$oid" : "a1"}'])
+def test_mongodbs_keys(key):
+    pair = encoded([{"id": key}, {"op": "c", "after": '{"g": "f"}'}])
+    assert labels([pair], {"g": None}) == {"a1": ["f"]}
+
+
+def test_a_truncation_is_no_bad_record(caplog):
+    pairs = [(b"a", b'{"g": "f"}'), (None, b'{"op": "t", "before": null, "after": null}')]
+    assert (labels(pairs, {"g": None}), caplog.text) == ({"a": ["f"]}, "")
