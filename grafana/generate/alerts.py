@@ -53,7 +53,7 @@ def _fairness() -> str:
 _LAG = "sum by (job) (max by (job, partition) ({}))".format
 _EVENTS = "max by (job) (sum by (job, instance) (rate({}[10m])))".format
 # Across a restart too, which may change `instance`, and is when most losses are found.
-_GREW = "max by (job) ({0}) > min by (job) (min_over_time({0}[1h]))".format
+_GREW = "max by (job) ({0}) > min_over_time((max by (job) ({0}))[1h:1m])".format
 _REQUESTS = "sum by (job) (rate({}[5m]))".format
 _ENGAGED = series("reranker_engaged")
 

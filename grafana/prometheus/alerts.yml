@@ -85,8 +85,8 @@ groups:
       summary: Over 5% of events are older than the window when they come, so it misses them.
       runbook_url: docs/runbook.md#fairmonmanylate
   - alert: FairmonEventsLost
-    expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min by (job) (min_over_time(fairmon_lost_offsets_total[1h]))
-      or max by (job) (fairmon_replaced_logs_total) > min by (job) (min_over_time(fairmon_replaced_logs_total[1h])))
+    expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min_over_time((max by (job) (fairmon_lost_offsets_total))[1h:1m])
+      or max by (job) (fairmon_replaced_logs_total) > min_over_time((max by (job) (fairmon_replaced_logs_total))[1h:1m]))
     for: 0s
     labels:
       severity: warning

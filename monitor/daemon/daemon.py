@@ -31,6 +31,7 @@ from monitor.windows.tally import Pane
 log = logging.getLogger(__name__)
 
 _COMMIT_EVERY = SECOND
+_SHOW_EVERY = 5 * SECOND  # while one commit takes many steps
 _READINGS_A_SECOND = 500  # worked out again between steps, while delayed events keep coming
 _KINDS: dict[type, EntryKind] = {
     Alert: "alert",
@@ -79,6 +80,8 @@ class Daemon:
         self._written = b""
         self._backlog = True
         self._outdated, self._refreshed = False, 0  # whether the pages lack delayed events
+        self._published: tuple[str | None, Control, dict[str, bytes], list[str]] | None = None
+        self._shown = 0
         self._warned: set[tuple[str, str]] = set()
         self._engaged = self.engine.engaged()
 
@@ -200,6 +203,8 @@ class Daemon:
             for moved in self.engine.advance(watermark, self._backlog):
                 self.pages.follow(self.engine, moved, watermark)
                 self._record(moved.events, now)
+                if abs(self._clock() - self._shown) >= _SHOW_EVERY:
+                    self._show()
 
     def _obey(self, command: Command, now: int) -> None:
         if command.kind == "mode":
@@ -250,4 +255,12 @@ class Daemon:
         self._warned = set(warnings)
         pages = self.pages.pages(pipeline)
         control = Control(self.mode, self._engaged)
-        self._server.publish(pipeline.problem, control, pages, list(self.engine.evaluators))
+        rules = list(self.engine.evaluators)
+        self._published = pipeline.problem, control, pages, rules
+        self._show()
+
+    def _show(self) -> None:
+        """Give the server the last commit's pages, which also shows that this loop runs."""
+        if self._published:
+            self._server.publish(*self._published)
+        self._shown = self._clock()

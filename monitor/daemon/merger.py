@@ -31,6 +31,7 @@ from monitor.journal.messages import (
     write_message,
 )
 from monitor.journal.state import ReaderState
+from monitor.kafka.partitions import partition_named
 from monitor.kafka.poll import Source
 from monitor.serving.http import Command
 
@@ -91,7 +92,7 @@ class Merger:
         merge = self.state.merge
         if self._unread is None or not merge.known or (self._unread and merge.now < now - BEHIND):
             return True
-        return any(p not in merge.partitions or merge.partitions[p].backlog for p in merge.known)
+        return bool(self._behind())
 
     def lag(self) -> dict[str, int | None]:
         merge = self.state.merge
@@ -106,6 +107,17 @@ class Merger:
         merge = self.state.merge
         held = {name: at.held for name, at in merge.partitions.items() if name in merge.known}
         return {name: by for name, by in (held | {self._partition: self._held}).items() if by}
+
+    def _behind(self) -> list[str]:
+        """The partitions that have a backlog, or that no worker has reported on of late."""
+        merge = self.state.merge
+        return [
+            name
+            for name in merge.known
+            if name not in merge.partitions
+            or merge.partitions[name].backlog
+            or merge.reported.get(name, merge.now) < merge.now - BEHIND
+        ]
 
     def _damage(self) -> InputError:
         return InputError(
@@ -132,12 +144,12 @@ class Merger:
                     f"journal.topic holds format {header.format}, from a newer fairmon. "
                     "Upgrade evaluators before workers."
                 )
-            if header.fingerprint not in (plan.fingerprint, without_origin(plan.fingerprint)):
-                return self._warn("tallies that were made under other settings")
             message = read_message(data)
         except msgspec.DecodeError:
             return self._warn("messages that fairmon didn't write")
-        if isinstance(message, CommandMessage):
+        if not self._is_own(plan, message):
+            self._warn("tallies that were made under other settings")
+        elif isinstance(message, CommandMessage):
             if message.kind == "reset" or message.configured == plan.settings.rerank.mode:
                 command = Command(message.kind, message.value)  # type: ignore[arg-type]
                 self.uncommitted.commands.append((self.state.merge.watermark, command))
@@ -149,6 +161,17 @@ class Merger:
         else:
             self._apply_marker(message)
         return None
+
+    def _is_own(self, plan: Plan, message: CommitPart | CommitMarker | CommandMessage) -> bool:
+        """Whether it was made under these settings, as far as one of an earlier format shows."""
+        if message.fingerprint == plan.fingerprint:
+            return True
+        partitions = () if isinstance(message, CommandMessage) else message.firsts
+        return (
+            message.fingerprint == without_origin(plan.fingerprint)
+            and not self.state.merge.new_origin
+            and all(partition_named(p).topic in plan.settings.kafka.topics for p in partitions)
+        )
 
     def _overlaps(self, message: CommitPart | CommitMarker) -> bool:
         return any(
@@ -188,27 +211,34 @@ class Merger:
         counts.rejected = dict(Counter(counts.rejected) + Counter(marker.rejected))
         counts.bad_fields = dict(Counter(counts.bad_fields) + Counter(marker.bad_fields))
         self.state.lost += marker.lost
+        merge.known = marker.known
+        merge.times |= dict.fromkeys(marker.partitions, marker.now)
+        merge.now = max(merge.times.get(name, 0) for name in (*marker.known, *marker.partitions))
+        # Workers' clocks may differ, so a report holds for a length of time.
+        until = merge.now + marker.idle_until - marker.now
         for name, reached in marker.partitions.items():
             self._count_gap(name, marker.firsts[name], reached)
             merge.partitions[name] = reached
-            merge.idle_until[name] = marker.idle_until if reached.idle else 0
+            merge.reported[name], merge.idle_until[name] = until, until if reached.idle else 0
             if reached.clock is not None:
                 if reached.clock != counts.clocks.get(name):
                     self._watermark.note_lead(reached.clock, marker.last_read or marker.now)
                 counts.clocks[name] = reached.clock
-        merge.known, merge.now = marker.known, max(merge.now, marker.now)
         if counts.clocks:
             counts.last_read = max(counts.last_read or 0, marker.last_read or 0) or merge.now
+        self._move_watermark()
+
+    def _move_watermark(self) -> None:
+        merge = self.state.merge
         busy = [name for name in merge.known if merge.idle_until.get(name, 0) < merge.now]
-        # A worker that has died says nothing, and its partitions mustn't pass for stragglers.
-        merge.reported |= dict.fromkeys(marker.partitions, marker.idle_until)
-        at_end = [
-            n
-            for n, at in merge.partitions.items()
-            if at.at_end and merge.reported.get(n, 0) >= merge.now
-        ]
-        self._watermark.find_stragglers(busy, at_end, merge.now)
-        if (watermark := self._watermark.at(busy, merge.now)) is not None:
+        # A worker that has died says nothing. Its partitions are waited for, and aren't stragglers.
+        silent = [name for name in merge.known if merge.reported.get(name, 0) < merge.now]
+        heard = [name for name in merge.known if name not in silent]
+        # By the slowest worker's clock, so that a fast one closes no pane early.
+        now = min((merge.times[name] for name in heard), default=merge.now)
+        self._watermark.find_stragglers([n for n in heard if merge.partitions[n].flowing], now)
+        self._watermark.keep_moving(busy, [*silent, *self._behind()], now)
+        if (watermark := self._watermark.at(busy, now)) is not None:
             merge.watermark = max(watermark, merge.watermark or watermark)
 
     def _count_gap(self, name: str, first: int | None, reached: PartitionState) -> None:

@@ -50,7 +50,8 @@ class Reader:
         self.progress: dict[str, PartitionProgress] = {}
         self.problem: str | None = "connecting"
         self._slowest_elsewhere: int | None = None
-        self._active: dict[str, int] = {}  # when each partition last gave an event
+        self._gave: dict[str, int] = {}  # when each partition last gave an event
+        self._reached: dict[str, int] = {}  # when it was last found, or couldn't be read
         self._logged: dict[str, int] = {}  # when each reason for rejecting was last logged
 
     def read(self, plan: Plan, closed: int | None) -> None:
@@ -61,7 +62,9 @@ class Reader:
             self.uncommitted.remember(keys)
         for records in poll.reread:
             decoded = self._enrichment.decode(plan, records)
-            self.admission.recall(records.partition, decoded, records.offsets)
+            self.admission.recall(
+                records.partition, decoded, records.offsets, records.arrivals, now
+            )
         for records in poll.records:
             decoded = self._enrichment.decode(plan, records)
             admitted = self.admission.admit(
@@ -79,8 +82,11 @@ class Reader:
         for partition, progress in poll.progress.items():
             self._follow(partition, progress, now)
             self._forget_ids(partition, progress.position, closed)
+        self._watermark.find_stragglers([p for p in self.progress if self.flowing(p, now)], now)
+        behind = [partition for partition in self.progress if self.behind(partition, now)]
+        if self.progress:
+            self._watermark.keep_moving(self.busy(now), behind, now)
         at_end = [partition for partition in self.progress if self.at_end(partition, now)]
-        self._watermark.find_stragglers(self.busy(now), at_end, now)
         self._pace(at_end, now, max(self._window.size, _MOST_AHEAD * self._window.step))
 
     def keep_pace_with(self, clock: int | None) -> None:
@@ -106,6 +112,10 @@ class Reader:
     def at_end(self, partition: str, now: int) -> bool:
         return not self._delayed_by(partition, _AT_END, now)
 
+    def flowing(self, partition: str, now: int) -> bool:
+        """Whether it is read to its end, and has just given events."""
+        return self.at_end(partition, now) and self._lately(self._gave, partition, now)
+
     def stragglers(self) -> dict[str, int]:
         return {p: by for p, by in self._watermark.stragglers().items() if p in self.progress}
 
@@ -120,16 +130,21 @@ class Reader:
         return [
             partition
             for partition, progress in self.progress.items()
-            if progress.lag != 0 or now - self._active[partition] < self._idle_after
+            if progress.lag != 0
+            or self._lately(self._gave, partition, now)
+            or self._lately(self._reached, partition, now)
         ]
+
+    def _lately(self, times: dict[str, int], partition: str, now: int) -> bool:
+        return partition in times and now - times[partition] < self._idle_after
 
     def _delayed_by(self, partition: str, delay: int, now: int) -> bool:
         lag = self.progress[partition].lag
         return lag is None or (lag > 0 and not self._catch_up.within(partition, delay, now))
 
     def _follow(self, partition: str, progress: PartitionProgress, now: int) -> None:
-        if progress.lag is None or partition not in self._active:
-            self._active[partition] = now
+        if progress.lag is None or partition not in self._reached:
+            self._reached[partition] = now
         self._catch_up.note(partition, progress, now)
         if partition in self._catch_up.times:
             self._watermark.caught_up(partition, self._catch_up.times[partition])
@@ -154,7 +169,7 @@ class Reader:
         partition, uncommitted = records.partition, self.uncommitted
         self._watermark.read(partition, admitted.times, now)
         if len(admitted.times):
-            self._active[partition] = now
+            self._gave[partition] = now
         time, step = admitted.batch.time, self._window.step
         starts, counts = np.unique(time - time % step, return_counts=True)
         uncommitted.counted.update(dict(zip(starts.tolist(), counts.tolist(), strict=True)))

@@ -24,7 +24,6 @@ from monitor.journal.state import ReaderState
 from monitor.kafka.clients import connect_admin
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.membership import Lease, LeaseLost, Membership
-from monitor.kafka.offsets import CommittedOffsets
 from monitor.kafka.options import security_options
 from monitor.kafka.problems import explain, refused_setting
 
@@ -122,9 +121,7 @@ class Worker:
     def _work(self, membership: Membership, lease: Lease, abandoned: threading.Event) -> None:
         self._has_joined = True
         log.info("This worker reads %s", ", ".join(sorted(lease.partitions)) or "no partition")
-        mine, everyone = map(
-            self._own, (membership.committed(lease), membership.committed_by_all())
-        )
+        mine, everyone = membership.committed(lease), membership.committed_by_all()
         plan, enrichment = self._reloader.plan, self._enrichment
         assignment = Assignment(self._kafka, lease.partitions, mine, everyone, enrichment.obstacle)
         with closing(assignment):
@@ -144,11 +141,6 @@ class Worker:
                 if stopping:
                     return
 
-    def _own(self, offsets: CommittedOffsets) -> CommittedOffsets:
-        """Without those that were reached under other topics or another `input`."""
-        mine = ("", self._fingerprint)
-        return {name: each for name, each in offsets.items() if each[1].fingerprint in mine}
-
     def _commit(
         self, membership: Membership, lease: Lease, assignment: Assignment, reader: Reader
     ) -> None:
@@ -165,7 +157,7 @@ class Worker:
                 p.lag,
                 name not in busy,
                 reader.behind(name, now),
-                reader.at_end(name, now),
+                reader.flowing(name, now),
                 p.held,
                 p.topic_id,
             )
@@ -195,7 +187,7 @@ class Worker:
         reader.state.reset_counts()
         waited = []
         if any(state.lag for state in states.values()):
-            everyone = self._own(membership.committed_by_all())
+            everyone = membership.committed_by_all()
             others = (everyone[name][1] for name in assignment.others & everyone.keys())
             waited = [each.clock for each in others if each.clock and not each.idle]
         reader.keep_pace_with(min(waited, default=None))

@@ -21,7 +21,7 @@ DELAYS = ("window", "horizons")  # where an event counts that came after its pan
 class Wait(Struct):
     """The wait for a partition that is far behind the others."""
 
-    since: int  # wall time
+    since: int  # the wall time at which it began or, once it is over, of the last event
     goal: int  # the event time that ends it
     over: bool = False  # it took too long, so the partition is a straggler
 
@@ -38,6 +38,8 @@ class AdmissionState(Struct, rename={"last_read": "heard"}):  # its name in stor
     latest: dict[str, int] = {}  # each partition's latest event time
     last_led: int | None = None  # `last_read` of the events that weren't far behind
     waits: dict[str, Wait] = {}  # by partition
+    closed: int | None = None  # the end of the last pane that the watermark has passed
+    closed_at: int = 0  # the wall time since which it could have passed another
 
 
 @dataclass
@@ -76,9 +78,7 @@ class Admission:
         `arrivals` has the broker's time of each record, or 0. `closed` is the window's end.
         """
         batch, rejections, indices = decoded.batch, list(decoded.rejections), decoded.records
-        stamps = np.array(arrivals, np.int64)[indices]
-        arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
-        future = batch.time > arrival + self._window.max_ahead
+        future = self._future(decoded, arrivals, now)
         ahead = f"`time` is more than {format_duration(self._window.max_ahead)} in the future"
         rejections += [Rejection(index, "future", ahead) for index in indices[future].tolist()]
         starts = batch.time - batch.time % self._window.step
@@ -99,10 +99,18 @@ class Admission:
         kept = batch if counted.all() else batch.take(np.flatnonzero(counted))
         return Admitted(kept, sorted(rejections), keys, batch.time[~future])
 
-    def recall(self, partition: str, decoded: Decoded, offsets: Sequence[int]) -> None:
+    def recall(
+        self,
+        partition: str,
+        decoded: Decoded,
+        offsets: Sequence[int],
+        arrivals: Sequence[int],
+        now: int,
+    ) -> None:
         """Learn the ids of records that were counted before, without counting them again."""
         time, at = decoded.batch.time, np.array(offsets, np.int64)[decoded.records]
-        self.ids.add(partition, decoded.batch.key, time - time % self._window.step, at)
+        keys = decoded.batch.key * ~self._future(decoded, arrivals, now)
+        self.ids.add(partition, keys, time - time % self._window.step, at)
 
     def count_delays(self, starts: Ints, accepted: Ints, closed: int | None) -> None:
         """Count the accepted events whose panes have closed. Those that have expired are late."""
@@ -113,6 +121,11 @@ class Admission:
         self.state.delayed["horizons"] += int(accepted[outside & ~late].sum())
         self.state.events["accepted"] -= int(accepted[late].sum())
         self.state.events["late"] += int(accepted[late].sum())
+
+    def _future(self, decoded: Decoded, arrivals: Sequence[int], now: int) -> Bools:
+        stamps = np.array(arrivals, np.int64)[decoded.records]
+        arrival = np.where((stamps > 0) & (stamps < now), stamps, now)
+        return decoded.batch.time > arrival + self._window.max_ahead
 
     def _expired(self, starts: Ints, closed: int | None) -> Bools:
         return starts < (-(2**62) if closed is None else closed - self._window.reach)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from monitor.config.settings import Mode
 from monitor.core.times import MINUTE, SECOND, format_duration
 
-_LONG_TRANSACTION = 20 * SECOND
+_LONG_TRANSACTION = 90 * SECOND  # stream jobs often commit once a minute
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ import numpy as np
 
 from monitor.config.settings import Settings
 from monitor.core.arrays import Ints
+from monitor.core.times import MINUTE
 from monitor.engine.admission import AdmissionState, Wait
 
 _RECENT = 1000  # events whose median time stands for a partition's place in a backlog
 _ENOUGH = 100
+_FORGOTTEN = 10 * MINUTE  # a straggler that has been silent for this long is one no more
 
 
 class Watermark:
@@ -18,6 +20,8 @@ class Watermark:
     def __init__(self, settings: Settings, state: AdmissionState) -> None:
         self._window, self._idle_after = settings.window, settings.kafka.idle_after
         self._state = state
+        between_reports = self._idle_after + 2 * settings.journal.commit_every
+        self._patience = max(2 * self._window.step, between_reports)
         self._recent: dict[str, Ints] = {}
 
     def read(self, partition: str, times: Ints, now: int) -> None:
@@ -52,37 +56,62 @@ class Watermark:
 
         With none busy, event time runs on at the pace of the wall clock, so windows still close.
         """
-        clocks, last_read, stragglers = self._state.clocks, self._state.last_read, self.stragglers()
-        waited = [partition for partition in busy if partition not in stragglers]
-        if last_read is None or not clocks or any(each not in clocks for each in waited):
+        state, waited = self._state, self._waited(busy)
+        clocks = state.clocks
+        if state.last_read is None or not clocks or any(each not in clocks for each in waited):
             return None
-        if waited:
-            return min(clocks[partition] for partition in waited) - self._window.lateness
-        quiet = now - (self._state.last_led or last_read)
-        return min(now, max(clocks.values()) + quiet) - self._window.lateness
+        running_on = min(now, max(clocks.values()) + now - (state.last_led or state.last_read))
+        time = min((clocks[each] for each in waited), default=running_on) - self._window.lateness
+        return max(time, state.closed or time)
 
-    def find_stragglers(self, busy: Collection[str], caught_up: Collection[str], now: int) -> None:
-        """Stop waiting for a partition that is read to its end, but stays far behind another.
+    def keep_moving(self, busy: Collection[str], behind: Collection[str], now: int) -> None:
+        """Run on at half the wall clock's pace while the events that come move it no further.
 
-        It has `idle_after` to come within `max_ahead` of where the other was.
+        They may have resumed after a pause, or their clock may have gone back. Rules are judged
+        only as panes close, and at this pace the events still catch up. A partition that is
+        `behind` may have newer ones unread, so it is waited for.
+        """
+        state, step, time = self._state, self._window.step, self.at(busy, now)
+        if time is None:
+            return
+        stood = now - state.closed_at
+        if state.closed is None or time >= state.closed + step:
+            state.closed, state.closed_at = time - time % step, now
+        elif stood < 0 or any(each in behind for each in self._waited(busy)):
+            state.closed_at = now
+        elif stood >= self._patience:
+            time = min(state.closed + self._patience // 2, now - self._window.lateness)
+            state.closed, state.closed_at = max(state.closed, time - time % step), now
+
+    def find_stragglers(self, flowing: Collection[str], now: int) -> None:
+        """Stop waiting for a partition whose events stay far behind another's, which move on.
+
+        A `flowing` partition is read to its end, and has just given events. It has `idle_after` to
+        come within `max_ahead` of where the other was.
         """
         state, clocks = self._state, self._state.clocks
-        goal = max((clocks.get(each, 0) for each in busy), default=0) - self._window.max_ahead
+        goal = max(clocks.values(), default=0) - self._window.max_ahead
         for partition, clock in clocks.items():
             wait = state.waits.pop(partition, None)
             if wait and clock >= wait.goal:
                 wait = None
             if wait and wait.over:
-                state.waits[partition] = Wait(wait.since, max(wait.goal, goal), over=True)
-            elif clock < goal and partition in busy and partition in caught_up:
+                since = now if partition in flowing else wait.since
+                if abs(now - since) < _FORGOTTEN:
+                    state.waits[partition] = Wait(since, max(wait.goal, goal), over=True)
+            elif clock < goal and partition in flowing:
                 wait = wait or Wait(now, goal)
-                wait.over = now - wait.since >= self._idle_after
-                state.waits[partition] = wait
+                over = abs(now - wait.since) >= self._idle_after and goal > wait.goal
+                state.waits[partition] = Wait(now, goal, over=True) if over else wait
 
     def stragglers(self) -> dict[str, int]:
         """The partitions that aren't waited for, each with how far it is behind the leader."""
         clocks, waits = self._state.clocks, self._state.waits
         return {p: max(clocks.values()) - clocks[p] for p, wait in waits.items() if wait.over}
+
+    def _waited(self, busy: Collection[str]) -> list[str]:
+        stragglers = self.stragglers()
+        return [partition for partition in busy if partition not in stragglers]
 
     def _move(self, partition: str, time: int) -> None:
         self._state.clocks[partition] = max(self._state.clocks.get(partition, time), time)

@@ -56,7 +56,7 @@ class PartitionState(Struct):
     lag: int | None
     idle: bool
     backlog: bool
-    at_end: bool = False
+    flowing: bool = False  # it is read to its end, and has just given events
     held: int = 0  # how long an open transaction has held it up
     topic_id: str = ""
 

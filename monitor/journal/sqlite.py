@@ -19,7 +19,7 @@ from monitor.engine.horizons import HorizonKey
 from monitor.journal.codec import decode_pane, encode_pane
 from monitor.journal.database import COLUMNS, FILE, Database, explained, is_environmental
 from monitor.journal.fingerprint import fingerprint, without_origin
-from monitor.journal.state import Checkpoint, ReaderState, Stored
+from monitor.journal.state import Checkpoint, MergeState, ReaderState, Stored
 from monitor.windows.tally import Pane
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,9 @@ class SqliteJournal:
             "kept, and come back with the old settings. Counting starts again from kafka.start.",
             ", ".join(key for key, value in now.items() if last.get(key, value) != value),
         )
-        self._database.put("generations", (self._fingerprint, self._shape, None, None, None))
+        merge = MergeState(new_origin=earlier in map(without_origin, shapes))
+        reader = msgspec.msgpack.encode(ReaderState(merge=merge))
+        self._database.put("generations", (self._fingerprint, self._shape, reader, None, None))
 
     def load(self) -> Stored:
         with explained(self._path.parent):

@@ -23,10 +23,13 @@ class MergeState(Struct):
     partitions: dict[str, PartitionState] = {}
     idle_until: dict[str, int] = {}
     known: list[str] = []
-    now: int = 0  # the latest wall time that a worker has written
+    now: int = 0  # the latest of the `times`
     watermark: int | None = None
     overlaps: int = 0  # commits left out, as they repeated offsets
     reported: dict[str, int] = {}  # until when the last report on each partition holds
+    times: dict[str, int] = {}  # of those reports, each by its worker's clock
+    # Whether it began with a change of topics or `input`, which earlier formats don't note.
+    new_origin: bool = False
 
 
 class ReaderState(Struct, rename={"admission": "intake"}):  # its name in stored state

@@ -60,8 +60,7 @@ class Membership:
         self, kafka: KafkaSettings, journal: JournalSettings, fingerprint: str, admin: Any
     ) -> None:
         self._topic = str(journal.topic)
-        # Other settings make other tallies, which need offsets of their own.
-        self._group = f"{kafka.group}-{fingerprint[:8]}"
+        self._group = _group(admin, kafka.group, fingerprint)
         self._admin = admin
         timeout = journal.worker_timeout // 1000
         self._join_seconds = (2 * timeout + _PATIENCE_MS) / 1000
@@ -119,8 +118,7 @@ class Membership:
 
     def committed_by_all(self) -> CommittedOffsets:
         """The committed offsets of all the group's partitions. They may be a little stale."""
-        found = group_offsets(self._admin, self._group, _PATIENCE_MS / 1000)
-        return with_metadata({name_of(partition): each for partition, each in found.items()})
+        return _committed(self._admin, self._group)
 
     def commit(self, lease: Lease, values: Sequence[bytes], reached: CommittedOffsets) -> None:
         """Write messages and offsets in one transaction. Raises LeaseLost after a rebalance."""
@@ -147,3 +145,20 @@ class Membership:
 
     def close(self) -> None:
         self._stack.close()
+
+
+def _committed(admin: Any, group: str) -> CommittedOffsets:
+    found = group_offsets(admin, group, _PATIENCE_MS / 1000)
+    return with_metadata({name_of(partition): each for partition, each in found.items()})
+
+
+def _group(admin: Any, prefix: str, fingerprint: str) -> str:
+    """Other settings make other tallies, which need offsets of their own.
+
+    The name that earlier formats used doesn't depend on the topics or `input`. That group stays
+    with the first settings that went on from its offsets.
+    """
+    tallying, origin = fingerprint.split("-")
+    earlier = f"{prefix}-{tallying[:8]}"
+    owners = {metadata.fingerprint for _, metadata in _committed(admin, earlier).values()}
+    return earlier if owners and owners <= {"", fingerprint} else f"{earlier}-{origin[:8]}"

@@ -118,3 +118,6 @@ def test_other_topics_or_another_input_start_afresh(deployed, broker, tmp_path):
     with run.running(input={"paths": {"time": "at", "item": "hits[].id"}}) as stored:
         assert stored["events"] == counts(0)
         run.until(events=counts(0, rejected=100))
+    run.produce(lists(spread(now - 10, now - 5, 30), 2))
+    with run.running():  # the first settings find their state, and go on from it
+        assert run.until(events=counts(130))["lost_offsets"] == 0

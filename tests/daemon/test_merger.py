@@ -113,3 +113,30 @@ def test_a_large_commit_goes_in_parts_that_add_up():
     assert max(map(len, addends)) < 10**6 < sum(map(len, addends))
     for merged, whole in zip(total.tallies, panes[START].tallies, strict=True):
         assert View(merged, engine.labeller).readings() == View(whole, engine.labeller).readings()
+
+
+@pytest.mark.parametrize("fast", [20, 86_400])
+def test_a_worker_with_a_fast_clock_neither_stops_time_nor_hurries_it(fast):
+    topic = JournalTopic(SETTINGS, START)
+    for now in range(0, 301, 5):
+        topic.write(*commit("t:0", 0, 60, now, idle=True))
+        merger = topic.write(*commit("t:1", 0, 60, now + fast, idle=True))
+    assert merger.watermark(0) == START + 65 * MINUTE
+
+
+def test_a_partition_that_no_worker_reports_on_is_a_backlog():
+    topic = JournalTopic(SETTINGS, START)
+    assert not topic.write(*commit("t:0", 0, 0), *commit("t:1", 0, 0)).backlog(START)
+    for n, now in enumerate(range(5, 300, 5)):
+        merger = topic.write(*commit("t:0", n + 1, 9, now))
+    assert (merger.backlog(START), merger.watermark(0)) == (True, START)
+
+
+@pytest.mark.parametrize(
+    ("topics", "new_origin", "taken"), [("t", False, 1), ("u", False, 0), ("t", True, 0)]
+)
+def test_an_earlier_formats_tallies_dont_outlast_their_topics_or_input(topics, new_origin, taken):
+    topic = JournalTopic(Settings(journal={"topic": "j"}, kafka={"topics": [topics]}))
+    topic.plan = replace(topic.plan, fingerprint="f-origin")
+    topic.merger.state.merge.new_origin = new_origin
+    assert len(topic.write(*commit("t:0", 0, 0)).uncommitted.panes) == taken

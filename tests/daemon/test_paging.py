@@ -45,6 +45,15 @@ def test_a_partition_in_local_time_is_named_and_not_waited_for(deployed, broker,
 
 
 @either_journal
+def test_rules_are_judged_after_the_producers_clock_has_gone_back(deployed, broker, tmp_path):
+    run = deployed(broker, tmp_path, **SETTINGS | {"window": {"size": "1h", "step": "1s"}})
+    run.produce([event("ab", time=time.time() - ago) for ago in (120, 0)])
+    with run.running(), broker.producer() as producer:
+        run.until(lambda status: status["window"].get("end"))
+        flow(run, producer, [-1800], lambda _: run.value("rule_firing"))
+
+
+@either_journal
 def test_an_open_transaction_stops_no_window_and_loses_nothing(deployed, broker, tmp_path):
     run = deployed(broker, tmp_path, 2, **SETTINGS)
     with closing(broker.producer(transactional_id=run.topic)) as stuck:

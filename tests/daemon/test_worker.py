@@ -1,13 +1,17 @@
 import threading
 from contextlib import closing
 
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+
 from monitor.config.settings import Settings
 from monitor.daemon import worker as module
 from monitor.daemon.enrichment import Enrichment
 from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.reload import Reloader
 from monitor.journal.messages import read_message
+from monitor.kafka.clients import connect_admin
 from monitor.kafka.membership import Membership
+from monitor.kafka.offsets import OffsetMetadata
 from tests.making import encoded, event
 from tests.processes import eventually
 
@@ -38,3 +42,27 @@ def test_a_call_that_hangs_is_left_behind_and_its_events_count_once(broker, monk
         eventually(lambda: sum(counted) and worker.problem is None)
     ended.set()
     assert (hung.is_set(), sum(counted)) == (True, 7)
+
+
+def test_the_group_of_an_earlier_format_goes_to_the_first_settings_that_use_it(broker):
+    topic = broker.create_topic()
+    settings = Settings(
+        kafka={"bootstrap_servers": broker.address, "topics": [topic], "group": topic},
+        journal={"topic": broker.topic_name(), "worker_timeout": "6s"},
+    )
+    with closing(KafkaConsumer(bootstrap_servers=broker.address, group_id=f"{topic}-f")) as earlier:
+        earlier.assign([TopicPartition(topic, 0)])
+        earlier.commit({TopicPartition(topic, 0): OffsetAndMetadata(5, "")})
+
+    def go_on(fingerprint, to):
+        with (
+            connect_admin(settings.kafka) as admin,
+            closing(Membership(settings.kafka, settings.journal, fingerprint, admin)) as member,
+        ):
+            eventually(lambda: member.lease().partitions)
+            found = [offset for offset, _ in member.committed(member.lease()).values()]
+            reached = {f"{topic}:0": (to, OffsetMetadata(fingerprint=fingerprint))}
+            member.commit(member.lease(), [b"tally"], reached)
+            return found
+
+    assert [go_on("f-a", 7), go_on("f-b", 2), go_on("f-a", 8)] == [[5], [], [7]]

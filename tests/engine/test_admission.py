@@ -57,3 +57,9 @@ def test_ids_go_once_their_pane_has_closed_and_is_many_records_back():
     assert admission.ids.forget("t:0", 2, closed, 0) == [("t:0", START)]
     assert admit(admission, [120, 0, 60], ["a"] * 3, first=3) == [0]
     assert admission.ids.first_offsets() == {"t:0": 0}
+
+
+def test_an_event_from_the_future_isnt_remembered_when_it_is_reread():
+    admission, events = Admission(Settings()), [event("ab", time=T0 + s, id=1) for s in (86_400, 0)]
+    admission.recall("t:0", decode(encoded(events)), [0, 1], [0, 0], NOW)
+    assert admission.ids.first_offsets() == {"t:0": 1}

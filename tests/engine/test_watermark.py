@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from monitor.config.settings import Settings
 from monitor.core.times import HOUR, MINUTE, SECOND
@@ -18,13 +19,15 @@ def live(watermark, now, **times):
     for partition, time in times.items():
         watermark.read(partition, np.array([time]), now)
         watermark.caught_up(partition, now)
-    watermark.find_stragglers(times, times, now)
+    watermark.find_stragglers(times, now)
+    watermark.keep_moving(times, [], now)
     return watermark.at(times, now)
 
 
 def test_it_waits_for_the_slowest_busy_partition():
     watermark = fresh()
-    live(watermark, NOW, a=NOW)
+    watermark.read("a", np.array([NOW]), NOW)
+    watermark.caught_up("a", NOW)
     assert watermark.at("ab", NOW) is None
     assert live(watermark, NOW, a=NOW, b=NOW - MINUTE) == NOW - MINUTE
 
@@ -56,6 +59,7 @@ def test_a_partition_hours_behind_is_waited_for_only_as_a_silent_one_is():
     assert watermark.stragglers() == {"b": 5 * HOUR}
     later = NOW + 10 * MINUTE
     assert live(watermark, later, b=later - 5 * HOUR) == later  # it doesn't stop time running on
+    later += 5 * SECOND
     assert live(watermark, later, a=later, b=later - SECOND) == later - SECOND
     assert not watermark.stragglers()
 
@@ -70,5 +74,41 @@ def test_a_backfill_that_keeps_up_with_the_others_is_waited_for():
 def test_one_event_on_a_quiet_partition_leaves_no_other_behind():
     watermark = fresh()
     live(watermark, NOW, a=NOW, b=NOW - 5 * HOUR)
-    later = NOW + MINUTE
-    assert live(watermark, later, b=later - 5 * HOUR) == later - 5 * HOUR
+    for now in range(NOW, NOW + 5 * MINUTE, SECOND):
+        assert live(watermark, now, b=now - 5 * HOUR) == now - 5 * HOUR
+
+
+def test_a_partition_that_comes_in_bursts_shows_that_another_is_behind():
+    watermark = fresh()
+    for n, now in enumerate(range(NOW, NOW + MINUTE, SECOND)):
+        mark = live(watermark, now, b=now - 5 * HOUR, **({} if n % 30 else {"a": now}))
+    assert (mark, list(watermark.stragglers())) == (now, ["b"])
+
+
+def test_a_straggler_that_has_gone_silent_is_forgotten():
+    watermark = fresh()
+    for now in range(NOW, NOW + MINUTE, SECOND):
+        live(watermark, now, a=now, b=now - 5 * HOUR)
+    for minutes, named in ((9, ["b"]), (11, [])):
+        live(watermark, now + minutes * MINUTE, a=now + minutes * MINUTE)
+        assert list(watermark.stragglers()) == named
+
+
+@pytest.mark.parametrize("step", ["1s", "1m"])
+def test_it_goes_on_at_half_pace_after_a_clock_has_gone_back(step):
+    watermark = Watermark(Settings(window={"lateness": "0s", "step": step}), AdmissionState())
+    live(watermark, NOW, a=NOW)
+    marks = [
+        live(watermark, NOW + n * MINUTE // 6, a=NOW - HOUR + n * MINUTE // 6) for n in range(1081)
+    ]
+    assert marks[360] == NOW + 30 * MINUTE
+    assert marks[1080] == NOW + 2 * HOUR  # the events have caught up
+
+
+def test_it_stands_still_for_a_partition_that_cant_be_read():
+    watermark = fresh()
+    live(watermark, NOW, a=NOW)
+    for now in range(NOW, NOW + HOUR, MINUTE):
+        watermark.keep_moving("a", "a", now)
+    watermark.keep_moving("a", [], now + SECOND)
+    assert watermark.at("a", now + SECOND) == NOW

@@ -157,6 +157,12 @@ CASES = [
         {9: None, 10: JOB},
     ),
     (
+        "FairmonEventsLost",
+        "is quiet for two evaluators whose old totals differ",
+        given(lost_offsets_total="7x90") + given("b", lost_offsets_total="900x90"),
+        {5: None, 80: None},
+    ),
+    (
         "FairmonManyRejected",
         "is quiet at 1%",
         live(events_total={ACCEPTED: "0+100x60", REJECTED: "0+1x29 30+20x30"}),

@@ -90,3 +90,14 @@ def test_a_newer_format_or_a_damaged_file_is_refused_untouched(tmp_path):
     with pytest.raises(InputError, match=r"state\.path"):
         opened(tmp_path)
     assert path.read_bytes() == b"x" * 5000
+
+
+def test_state_that_began_with_another_input_says_so(tmp_path):
+    def new_origin(**given):
+        with closing(
+            SqliteJournal(tmp_path, shaping(Engine(Settings(**given)).labeller))
+        ) as journal:
+            return journal.load().reader.merge.new_origin
+
+    found = [new_origin(), new_origin(k=3), new_origin(input={"format": "ubi"}), new_origin()]
+    assert found == [False, False, True, False]

@@ -64,19 +64,20 @@ def minute(number, biased):
 class Rig:
     """A daemon with nothing around it."""
 
-    def __init__(self, folder, settings=SETTINGS, seconds=3600):
+    def __init__(self, folder, settings=SETTINGS, seconds=3600, partitions=("t:0",)):
         self.plan = plan = Plan.of(settings)
+        self.seconds = seconds
         self.journal, self.server = SqliteJournal(folder, plan.shape), KeptPages()
-        stored, now = self.journal.load(), lambda: (T0 + seconds) * 10**6
-        self.source = MemorySource({"t:0": 0} | stored.reader.positions)
+        stored, now = self.journal.load(), lambda: (T0 + self.seconds) * 10**6
+        self.source = MemorySource(dict.fromkeys(partitions, 0) | stored.reader.positions)
         enrichment = Enrichment(plan, LabelTopics(settings))
         self.reader = Reader(plan, self.source, enrichment, stored.reader, stored.keys, clock=now)
         self.daemon = Daemon(
             plan, self.journal, stored, self.reader, enrichment, self.server, clock=now
         )
 
-    def feed(self, values):
-        self.source.append("t:0", values)
+    def feed(self, values, partition="t:0"):
+        self.source.append(partition, values)
         self.reader.read(self.plan, self.daemon.engine.window.end)
         self.daemon.commit()
         return self.server.status()

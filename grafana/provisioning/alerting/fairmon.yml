@@ -351,8 +351,9 @@ groups:
         to: 0
       model:
         refId: A
-        expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min by (job) (min_over_time(fairmon_lost_offsets_total[1h]))
-          or max by (job) (fairmon_replaced_logs_total) > min by (job) (min_over_time(fairmon_replaced_logs_total[1h])))
+        expr: group by (job) (max by (job) (fairmon_lost_offsets_total) > min_over_time((max by (job)
+          (fairmon_lost_offsets_total))[1h:1m]) or max by (job) (fairmon_replaced_logs_total) > min_over_time((max
+          by (job) (fairmon_replaced_logs_total))[1h:1m]))
         instant: true
         range: false
     - refId: B
