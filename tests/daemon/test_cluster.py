@@ -79,14 +79,14 @@ def test_a_worker_names_each_missing_permission_and_the_listed_ones_suffice(clus
     cluster.produce(topic, encoded(event("ab", id=n) for n in range(7)))
     kafka = cluster.client_settings() | {"topics": [topic], "group": topic}
     with working(kafka, journal) as worker:
+        says(worker, f"groups with the prefix {topic}-")
+        grant(cluster, "Worker", "Groups", f"{topic}-")
         says(worker, f"not authorised to write to topic {journal}")
         cluster.allow("topic", journal, ["describe"])
         says(worker, "grant this client Create")
         cluster.allow("topic", journal, ["create"])
         says(worker, f"transactional ids with the prefix {topic}-")
         grant(cluster, "Worker", "Transactional ids", f"{topic}-")
-        says(worker, f"groups with the prefix {topic}-")
-        grant(cluster, "Worker", "Groups", f"{topic}-")
         says(worker, f"not authorised to read topic {topic}")
         grant(cluster, "Worker", "The event topics", topic)
         says(worker, f"not authorised to write to topic {journal}")
@@ -149,6 +149,7 @@ def test_a_process_with_both_roles_shows_its_workers_denial_and_stops_at_a_refus
 ):
     topic, journal = cluster.create_topic(), cluster.create_topic()
     grant(cluster, "Evaluator", "The journal topic", journal)
+    grant(cluster, "Worker", "Groups", f"{topic}-")
     kafka = {"topics": [topic], "group": topic, "options": {"transaction_timeout_ms": 900_001}}
     config = write_settings(
         tmp_path, kafka=cluster.client_settings() | kafka, journal={"topic": journal}
