@@ -1,6 +1,6 @@
 """Finds a table's row in Debezium's change events, whole or flattened."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -52,19 +52,24 @@ def read_change(record: JsonObject) -> Change:
     return Change(row, row.get("__op") in (None, *_INSERTS))
 
 
-def inserted_row(record: Record, text_columns: Collection[str]) -> JsonObject | None:
-    """The row, if it is new. An update would count its list again. Raises BadRecord."""
+def inserted_row(record: Record, text_columns: Mapping[str, tuple[str, ...]]) -> JsonObject | None:
+    """The row, if it is new. An update would count its list again. Raises BadRecord.
+
+    `text_columns` are JSON only if they start in one of the given ways.
+    """
     if record is None:  # the tombstone that follows a delete
         return None
     change = read_change(parse_object(record))
     if not change.is_insert:
         return None
     row = change.row or {}
-    return with_json_columns(row, ("{", "[")) | {n: row[n] for n in text_columns if n in row}
+    return {name: _if_json(row[name], text_columns.get(name, ("{", "["))) for name in row}
 
 
 def unavailable_columns(row: JsonObject) -> set[str]:
-    return {name for name, value in row.items() if value == _UNAVAILABLE}
+    """Those that an update left out, which have a placeholder as text, an array or a map."""
+    placeholders = (_UNAVAILABLE, [_UNAVAILABLE], {_UNAVAILABLE: _UNAVAILABLE})
+    return {name for name, value in row.items() if value in placeholders}
 
 
 def document_id(value: Any) -> Any:

@@ -9,8 +9,6 @@ from monitor.config.formats import PathSettings
 from monitor.config.settings import Settings
 from monitor.core.decoded import Decoded, Rejection
 from monitor.core.errors import BadRecord, InputError
-from monitor.core.fields import FIELDS
-from monitor.core.kinds import ByName
 from monitor.formats.debezium import inserted_row, is_envelope, payload
 from monitor.formats.deserializer import Deserializer, not_plain_json, subject_of
 from monitor.formats.format import Format, Seen
@@ -105,15 +103,22 @@ class Decoder:
         return rejection._replace(detail=f"{rejection.detail}; {hint}") if hint else rejection
 
 
-def _text_columns(paths: PathSettings | None) -> set[str]:
-    """The columns that hold a query or a group's name, which may look like JSON: [18,25]."""
+def _text_columns(paths: PathSettings | None) -> dict[str, tuple[str, ...]]:
+    """The columns that hold a query or a group's name, which may look like JSON: [18,25].
+
+    Each comes with the starts that do mean JSON in it: a label may be an object of probabilities.
+    """
     if paths is None:
-        return {"query"}
-    by_name = (field.name for field in FIELDS.values() if isinstance(field.kind, ByName))
-    written = paths.model_dump()
-    given = [written["query"], *(path for name in by_name for path in written[name].values())]
-    steps = (steps for path in filter(None, given) for steps in parse_path(path))
-    return {str(each[0].name) for each in steps if len(each) == 1}
+        return {"query": ()}
+    labels = dict.fromkeys([*paths.labels.values(), *paths.user_labels.values()], ("{",))
+    texts = [paths.model_dump()["query"], *paths.context.values()]
+    given = labels | dict.fromkeys(filter(None, texts), ())
+    return {
+        str(steps[0].name): starts
+        for path, starts in given.items()
+        for steps in parse_path(path)
+        if len(steps) == 1
+    }
 
 
 def _without_unused_array(record: Record) -> Record:

@@ -133,16 +133,16 @@ class KeyedLabels:
         named = fields | groups if isinstance(groups, dict) else fields
         named = {normalise(name): value for name, value in named.items()}
         roots = (record, inner, fields)
-        row = tuple(
-            read_label(_at(path, fields, roots) if path else named.get(name))
-            for name, path in self._fields.items()
-        )
-        if unsent := set(map(normalise, unavailable_columns(fields))):
-            earlier = (id_ in self._entries and self._entries[id_].row) or ((),) * len(row)
-            row = tuple(
-                old if unsent & _columns(*field) else new
-                for field, old, new in zip(self._fields.items(), earlier, row, strict=True)
-            )
+        unsent = set(map(normalise, unavailable_columns(fields)))
+        earlier = id_ in self._entries and self._entries[id_].row
+        labels = []
+        for at, (name, path) in enumerate(self._fields.items()):
+            value = _at(path, fields, roots) if path else named.get(name)
+            if unsent and _is_unsent(value, _columns(name, path), unsent):
+                labels.append(earlier[at] if earlier else ())
+            else:
+                labels.append(read_label(value))
+        row = tuple(labels)
         return self._rows.setdefault(row, row)
 
     def _complain(self, fault: str) -> None:
@@ -152,11 +152,17 @@ class KeyedLabels:
             log.warning("A bad record of labels (%d so far) is at %s", self._faults, fault)
 
 
-def _columns(attribute: str, path: str | None) -> set[str]:
-    """The columns that an attribute's label may come from."""
+def _columns(attribute: str, path: str | None) -> list[set[str]]:
+    """The columns that an attribute's label may come from, for each alternative in turn."""
     if path is None:
-        return {attribute, "groups"}
-    return {normalise(step.name) for steps in parse_path(path) for step in steps if step.name}
+        return [{attribute}, {"groups"}]
+    return [{normalise(step.name) for step in steps if step.name} for steps in parse_path(path)]
+
+
+def _is_unsent(value: object, columns: list[set[str]], unsent: set[str]) -> bool:
+    """Whether the label is in a column that wasn't sent, or may be as no other gave it."""
+    missing = value is None or bool(unavailable_columns({"": value}))
+    return any(unsent & each for each in (columns if missing else columns[:1]))
 
 
 def _at(path: str, fields: JsonObject, roots: Iterable[object]) -> object:

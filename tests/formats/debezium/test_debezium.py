@@ -72,3 +72,16 @@ def test_text_that_looks_like_json_stays_text_and_json_may_start_with_a_space():
     decoded = decoder.decode(encoded([{"op": "c", "after": row}]))
     (found,) = plain(decoded.batch)
     assert (found["context"], decoded.bad_fields) == ((("age", "[18,25]"),), ())
+
+
+@pytest.mark.parametrize("label", [{"a": 0.7, "b": 0.3}, "[18,25]"])
+def test_a_label_in_a_column_is_read_as_it_is_without_the_envelope(label):
+    def read(envelope, record):
+        paths = {"time": "t", "ranking": "r", "item": "sku", "position": "p", "labels": {"g": "g"}}
+        decoder = Decoder(Settings(input={"envelope": envelope, "paths": paths}))
+        (found,) = plain(decoder.decode(encoded([record])).batch)
+        return found
+
+    row = {"t": "2026-03-01 12:00:00", "r": "1", "sku": "x", "p": 1, "g": label}
+    text = label if isinstance(label, str) else json.dumps(label)
+    assert read("debezium", {"op": "c", "after": row | {"g": text}}) == read(None, row)

@@ -132,16 +132,33 @@ def test_metaranks_labels_in_an_envelope():
     assert store.changed == {"a": ((("f", 1.0),),)}
 
 
+UNSENT = "__debezium_unavailable_value"
+
+
 @pytest.mark.parametrize(
-    ("column", "value", "path"), [("g", "f", None), ("x", '{"g": "f"}', "x.g")]
+    ("path", "before", "after"),
+    [
+        (None, {"g": "f"}, {"g": UNSENT}),
+        (None, {"groups": '{"g": "f"}'}, {"groups": UNSENT}),
+        ("x.g", {"x": '{"g": "f"}'}, {"x": UNSENT}),
+        ("x.g", {"x": {"g": "f"}}, {"x": {UNSENT: UNSENT}}),
+        ("x.g", {"x": '{"g": "f"}'}, {"x": f'{{"{UNSENT}": "{UNSENT}"}}'}),
+        ("x[0]", {"x": ["f"]}, {"x": [UNSENT]}),
+        ("y | after.x", {"x": "f"}, {"x": UNSENT}),
+    ],
 )
-def test_a_value_that_debezium_didnt_send_again_keeps_its_label(column, value, path):
-    unsent = {"op": "u", "after": {column: "__debezium_unavailable_value"}}
-    values = encoded([{"op": "c", "after": {column: value}}, unsent, unsent])
+def test_a_value_that_debezium_didnt_send_again_keeps_its_label(path, before, after):
+    values = encoded([{"op": "c", "after": before}, *[{"op": "u", "after": after}] * 2])
     assert labels(list(zip([b"a", b"a", b"b"], values, strict=True)), {"g": path}) == {
         "a": ["f"],
         "b": [None],
     }
+
+
+@pytest.mark.parametrize("path", [None, "g | groups.g"])
+def test_a_label_that_was_sent_changes_beside_a_value_that_wasnt(path):
+    changes = [{"op": "u", "after": {"g": label, "groups": UNSENT}} for label in "fm"]
+    assert labels([(b"a", value) for value in encoded(changes)], {"g": path}) == {"a": ["m"]}
 
 
 @pytest.mark.parametrize("key", ['"a1"', '{"$oid" : "a1"}'])
