@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -38,7 +39,7 @@ class Lease:
 
 
 class LeaseLost(Exception):
-    """The broker refused a commit, as the group has moved on to another generation."""
+    """The group has moved on, to another generation or another name."""
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -60,7 +61,8 @@ class Membership:
         self, kafka: KafkaSettings, journal: JournalSettings, fingerprint: str, admin: Any
     ) -> None:
         self._topic = str(journal.topic)
-        self._group = _group(admin, kafka.group, fingerprint)
+        self._find_group = partial(_group, admin, kafka.group, fingerprint)
+        self._group = self._find_group()
         self._admin = admin
         timeout = journal.worker_timeout // 1000
         self._join_seconds = (2 * timeout + _PATIENCE_MS) / 1000
@@ -109,7 +111,12 @@ class Membership:
         return self._listener.lease
 
     def committed(self, lease: Lease) -> CommittedOffsets:
-        """The leased partitions' offsets, once no earlier owner's transaction is still open."""
+        """The leased partitions' offsets, once no earlier owner's transaction is still open.
+
+        Raises LeaseLost if workers that start now would join a group of another name.
+        """
+        if self._find_group() != self._group:
+            raise LeaseLost
         found = {
             name: self._consumer.committed(partition_named(name), True, _PATIENCE_MS)
             for name in lease.partitions
@@ -156,9 +163,11 @@ def _group(admin: Any, prefix: str, fingerprint: str) -> str:
     """Other settings make other tallies, which need offsets of their own.
 
     The name that earlier formats used doesn't depend on the topics or `input`. That group stays
-    with the first settings that went on from its offsets.
+    with the first settings that went on from its offsets, until those go with their topics.
     """
     tallying, origin = fingerprint.split("-")
-    earlier = f"{prefix}-{tallying[:8]}"
+    earlier, own = f"{prefix}-{tallying[:8]}", f"{prefix}-{tallying[:8]}-{origin[:8]}"
+    if _committed(admin, own):
+        return own
     owners = {metadata.fingerprint for _, metadata in _committed(admin, earlier).values()}
-    return earlier if owners and owners <= {"", fingerprint} else f"{earlier}-{origin[:8]}"
+    return earlier if owners and owners <= {"", fingerprint} else own

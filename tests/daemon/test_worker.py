@@ -1,6 +1,7 @@
 import threading
 from contextlib import closing
 
+import pytest
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from monitor.config.settings import Settings
@@ -10,7 +11,7 @@ from monitor.daemon.label_topics import LabelTopics
 from monitor.daemon.reload import Reloader
 from monitor.journal.messages import read_message
 from monitor.kafka.clients import connect_admin
-from monitor.kafka.membership import Membership
+from monitor.kafka.membership import LeaseLost, Membership
 from monitor.kafka.offsets import OffsetMetadata
 from tests.making import encoded, event
 from tests.processes import eventually
@@ -44,15 +45,36 @@ def test_a_call_that_hangs_is_left_behind_and_its_events_count_once(broker, monk
     assert (hung.is_set(), sum(counted)) == (True, 7)
 
 
-def test_the_group_of_an_earlier_format_goes_to_the_first_settings_that_use_it(broker):
+def upgraded(broker):
+    """Settings whose workers of an earlier format have left an offset."""
     topic = broker.create_topic()
-    settings = Settings(
-        kafka={"bootstrap_servers": broker.address, "topics": [topic], "group": topic},
-        journal={"topic": broker.topic_name(), "worker_timeout": "6s"},
-    )
     with closing(KafkaConsumer(bootstrap_servers=broker.address, group_id=f"{topic}-f")) as earlier:
         earlier.assign([TopicPartition(topic, 0)])
         earlier.commit({TopicPartition(topic, 0): OffsetAndMetadata(5, "")})
+    return topic, Settings(
+        kafka={"bootstrap_servers": broker.address, "topics": [topic], "group": topic},
+        journal={"topic": broker.topic_name(), "worker_timeout": "6s"},
+    )
+
+
+def test_the_group_of_an_earlier_format_is_left_once_its_topic_is_gone(broker):
+    topic, settings = upgraded(broker)
+    with (
+        connect_admin(settings.kafka) as admin,
+        closing(Membership(settings.kafka, settings.journal, "f-a", admin)) as member,
+    ):
+        eventually(lambda: member.lease().partitions)
+        lease = member.lease()
+        assert member.committed(lease)
+        with broker.admin() as owner:
+            owner.delete_topics([topic])
+        eventually(lambda: not member.committed_by_all())
+        with pytest.raises(LeaseLost):
+            member.committed(lease)
+
+
+def test_the_group_of_an_earlier_format_goes_to_the_first_settings_that_use_it(broker):
+    topic, settings = upgraded(broker)
 
     def go_on(fingerprint, to):
         with (
