@@ -30,7 +30,7 @@ from monitor.journal.messages import (
     read_message,
     write_message,
 )
-from monitor.journal.state import ReaderState
+from monitor.journal.state import ReaderState, Report
 from monitor.kafka.partitions import partition_named
 from monitor.kafka.poll import Source
 from monitor.serving.http import Command
@@ -89,8 +89,8 @@ class Merger:
         return self.state.merge.watermark
 
     def backlog(self, now: int) -> bool:
-        merge = self.state.merge
-        if self._unread is None or not merge.known or (self._unread and merge.now < now - BEHIND):
+        unread = self._unread is None or (self._unread and self._written() < now - BEHIND)
+        if unread or not self.state.merge.known:
             return True
         return bool(self._behind())
 
@@ -116,8 +116,14 @@ class Merger:
             for name in merge.known
             if name not in merge.partitions
             or merge.partitions[name].backlog
-            or merge.reported.get(name, merge.now) < merge.now - BEHIND
+            or (name in merge.reports and merge.reports[name].until < merge.now - BEHIND)
         ]
+
+    def _written(self) -> int:
+        """When the last commit was written, by the workers' clocks."""
+        merge = self.state.merge
+        reports = (merge.reports[name] for name in merge.known if name in merge.reports)
+        return max((report.time for report in reports), default=merge.now)
 
     def _damage(self) -> InputError:
         return InputError(
@@ -129,7 +135,7 @@ class Merger:
     def _silence(self) -> str | None:
         journal = self._journal
         patience = 3 * (journal.worker_timeout + journal.commit_every) + 20 * SECOND
-        if self._unread == 0 and self._clock() - self.state.merge.now > patience:
+        if self._unread == 0 and self._clock() - self._written() > patience:
             return (
                 f"no worker has written to {journal.topic} for over {format_duration(patience)}; "
                 "start one with these settings"
@@ -212,33 +218,47 @@ class Merger:
         counts.bad_fields = dict(Counter(counts.bad_fields) + Counter(marker.bad_fields))
         self.state.lost += marker.lost
         merge.known = marker.known
-        merge.times |= dict.fromkeys(marker.partitions, marker.now)
-        merge.now = max(merge.times.get(name, 0) for name in (*marker.known, *marker.partitions))
-        # Workers' clocks may differ, so a report holds for a length of time.
-        until = merge.now + marker.idle_until - marker.now
+        report = self._time(marker)
+        last_read = merge.now - (marker.now - (marker.last_read or marker.now))
         for name, reached in marker.partitions.items():
+            last = merge.partitions.get(name)
             self._count_gap(name, marker.firsts[name], reached)
-            merge.partitions[name] = reached
-            merge.reported[name], merge.idle_until[name] = until, until if reached.idle else 0
+            merge.partitions[name], merge.reports[name] = reached, report
+            merge.idle_until[name] = report.until if reached.idle else 0
             if reached.clock is not None:
-                if reached.clock != counts.clocks.get(name):
-                    self._watermark.note_lead(reached.clock, marker.last_read or marker.now)
+                latest = reached.latest or reached.clock
+                if not last or latest != (last.latest or last.clock):
+                    self._watermark.note_lead(latest, last_read)
                 counts.clocks[name] = reached.clock
         if counts.clocks:
-            counts.last_read = max(counts.last_read or 0, marker.last_read or 0) or merge.now
-        self._move_watermark()
+            counts.last_read = max(counts.last_read or 0, marker.last_read or 0) or marker.now
+        self._move_watermark(marker.now)
 
-    def _move_watermark(self) -> None:
+    def _time(self, marker: CommitMarker) -> Report:
+        """Move `merge.now` on by the worker's uptime, since workers' clocks may differ."""
         merge = self.state.merge
-        busy = [name for name in merge.known if merge.idle_until.get(name, 0) < merge.now]
+        uptime = marker.now if marker.uptime is None else marker.uptime  # None in earlier formats
+        earlier = (each.started for each in merge.reports.values() if each.worker == marker.worker)
+        if (started := next(earlier, None)) is None:
+            # Nothing shows how long ago the other reports were made, so they lapse.
+            merge.now, merge.idle_until = merge.now or marker.now, {}
+            for report in merge.reports.values():
+                report.until = min(report.until, merge.now - 1)
+            started = merge.now - uptime
+        merge.now = max(merge.now, started + uptime)
+        until = merge.now + marker.idle_until - marker.now
+        return Report(marker.worker, started, marker.now, until)
+
+    def _move_watermark(self, written: int) -> None:
+        merge, now = self.state.merge, self.state.merge.now
+        busy = [name for name in merge.known if merge.idle_until.get(name, 0) < now]
         # A worker that has died says nothing. Its partitions are waited for, and aren't stragglers.
-        silent = [name for name in merge.known if merge.reported.get(name, 0) < merge.now]
-        heard = [name for name in merge.known if name not in silent]
-        # By the slowest worker's clock, so that a fast one closes no pane early.
-        now = min((merge.times[name] for name in heard), default=merge.now)
+        heard = [n for n in merge.known if n in merge.reports and merge.reports[n].until >= now]
+        silent = [name for name in merge.known if name not in heard]
+        present = min((merge.reports[name].time for name in heard), default=written)
         self._watermark.find_stragglers([n for n in heard if merge.partitions[n].flowing], now)
-        self._watermark.keep_moving(busy, [*silent, *self._behind()], now)
-        if (watermark := self._watermark.at(busy, now)) is not None:
+        self._watermark.keep_moving(busy, [*silent, *self._behind()], now, present)
+        if (watermark := self._watermark.at(busy, now, present)) is not None:
             merge.watermark = max(watermark, merge.watermark or watermark)
 
     def _count_gap(self, name: str, first: int | None, reached: PartitionState) -> None:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import uuid
 from contextlib import ExitStack, closing
 
 from monitor.core.errors import InputError
@@ -53,7 +54,8 @@ class Worker:
         self._refusal: str | None = None  # of a setting, at the start
         self._has_joined = False
         self._problem: str | None = "joining the group"
-        self._worked = time.monotonic()
+        self._id, self._started = uuid.uuid4().hex, time.monotonic()
+        self._worked = self._started
         self.lag: dict[str, int | None] = {}
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -160,6 +162,7 @@ class Worker:
                 reader.flowing(name, now),
                 p.held,
                 p.topic_id,
+                counts.latest.get(name),
             )
             for name, p in reader.progress.items()
         }
@@ -178,6 +181,8 @@ class Worker:
             now,
             now + 2 * self._journal.commit_every + SECOND,
             counts.bad_fields,
+            self._id,
+            round((time.monotonic() - self._started) * SECOND),
         )
         topic_ids = {name: state.topic_id for name, state in states.items()}
         parts = commit_parts(self._fingerprint, firsts, done.panes, done.rejects, topic_ids)

@@ -38,8 +38,9 @@ class AdmissionState(Struct, rename={"last_read": "heard"}):  # its name in stor
     latest: dict[str, int] = {}  # each partition's latest event time
     last_led: int | None = None  # `last_read` of the events that weren't far behind
     waits: dict[str, Wait] = {}  # by partition
-    closed: int | None = None  # the end of the last pane that the watermark has passed
-    closed_at: int = 0  # the wall time since which it could have passed another
+    closed: int | None = None  # the watermark doesn't go back past this
+    closed_at: int = 0  # the wall time since which it could have passed another pane
+    events_at: int = 0  # where the events alone put it then
 
 
 @dataclass

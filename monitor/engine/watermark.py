@@ -1,6 +1,6 @@
 """Works out how far event time has come, without trusting any one producer's clock."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from monitor.engine.admission import AdmissionState, Wait
 
 _RECENT = 1000  # events whose median time stands for a partition's place in a backlog
 _ENOUGH = 100
+_STANDING = 0.05  # of the wall clock's pace: event times that move less have stopped
 _FORGOTTEN = 10 * MINUTE  # a straggler that has been silent for this long is one no more
 
 
@@ -51,37 +52,38 @@ class Watermark:
         if partition in self._state.latest:
             self._move(partition, min(self._state.latest[partition], time))
 
-    def at(self, busy: Collection[str], now: int) -> int | None:
+    def at(self, busy: Collection[str], now: int, present: int | None = None) -> int | None:
         """The time before which no more events are expected. `busy` partitions may have some.
 
-        With none busy, event time runs on at the pace of the wall clock, so windows still close.
+        With none busy, event time runs on at the pace of `now`, so windows still close. It stops at
+        `present`, which is for a caller whose `now` measures only lengths of time.
         """
-        state, waited = self._state, self._waited(busy)
-        clocks = state.clocks
-        if state.last_read is None or not clocks or any(each not in clocks for each in waited):
-            return None
-        running_on = min(now, max(clocks.values()) + now - (state.last_led or state.last_read))
-        time = min((clocks[each] for each in waited), default=running_on) - self._window.lateness
-        return max(time, state.closed or time)
+        time = self._by_events(busy, now, present or now)
+        return None if time is None else max(time, self._state.closed or time)
 
-    def keep_moving(self, busy: Collection[str], behind: Collection[str], now: int) -> None:
-        """Run on at half the wall clock's pace while the events that come move it no further.
+    def keep_moving(
+        self, busy: Collection[str], behind: Collection[str], now: int, present: int | None = None
+    ) -> None:
+        """Run on while the events that come are for closed panes, or their times have stopped.
 
         They may have resumed after a pause, or their clock may have gone back. Rules are judged
-        only as panes close, and at this pace the events still catch up. A partition that is
-        `behind` may have newer ones unread, so it is waited for.
+        only as panes close. At half the events' pace, or else the wall clock's, they still catch
+        up. A partition that is `behind` may have newer ones unread, so it is waited for.
         """
-        state, step, time = self._state, self._window.step, self.at(busy, now)
-        if time is None:
+        state, step, present = self._state, self._window.step, present or now
+        if (time := self._by_events(busy, now, present)) is None:
             return
-        stood = now - state.closed_at
         if state.closed is None or time >= state.closed + step:
-            state.closed, state.closed_at = time - time % step, now
-        elif stood < 0 or any(each in behind for each in self._waited(busy)):
-            state.closed_at = now
-        elif stood >= self._patience:
-            time = min(state.closed + self._patience // 2, now - self._window.lateness)
-            state.closed, state.closed_at = max(state.closed, time - time % step), now
+            state.closed = time - time % step
+        elif now >= state.closed_at and not any(each in behind for each in self._waited(busy)):
+            if now - state.closed_at < self._patience:
+                return
+            moved = min(time - state.events_at, self._patience)
+            stopped = moved < _STANDING * self._patience
+            if stopped or time < state.closed:
+                further = state.closed + (self._patience if stopped else moved) // 2
+                state.closed = max(state.closed, min(further, present - self._window.lateness))
+        state.closed_at, state.events_at = now, time
 
     def find_stragglers(self, flowing: Collection[str], now: int) -> None:
         """Stop waiting for a partition whose events stay far behind another's, which move on.
@@ -91,23 +93,39 @@ class Watermark:
         """
         state, clocks = self._state, self._state.clocks
         goal = max(clocks.values(), default=0) - self._window.max_ahead
+        waits = {p: wait for p, wait in state.waits.items() if clocks[p] < wait.goal}
+        state.waits = {}
         for partition, clock in clocks.items():
-            wait = state.waits.pop(partition, None)
-            if wait and clock >= wait.goal:
-                wait = None
+            wait = waits.get(partition)
+            if not wait and clock < goal and partition in flowing:
+                wait = self._shared_wait(waits, clock) or Wait(now, goal)
             if wait and wait.over:
                 since = now if partition in flowing else wait.since
                 if abs(now - since) < _FORGOTTEN:
                     state.waits[partition] = Wait(since, max(wait.goal, goal), over=True)
-            elif clock < goal and partition in flowing:
-                wait = wait or Wait(now, goal)
-                over = abs(now - wait.since) >= self._idle_after and goal > wait.goal
+            elif wait and partition in flowing:
+                led = (state.last_led or 0) > wait.since
+                over = led and abs(now - wait.since) >= self._idle_after
                 state.waits[partition] = Wait(now, goal, over=True) if over else wait
 
     def stragglers(self) -> dict[str, int]:
         """The partitions that aren't waited for, each with how far it is behind the leader."""
         clocks, waits = self._state.clocks, self._state.waits
         return {p: max(clocks.values()) - clocks[p] for p, wait in waits.items() if wait.over}
+
+    def _by_events(self, busy: Collection[str], now: int, present: int) -> int | None:
+        state, waited = self._state, self._waited(busy)
+        clocks = state.clocks
+        if state.last_read is None or not clocks or any(each not in clocks for each in waited):
+            return None
+        running_on = min(present, max(clocks.values()) + now - (state.last_led or state.last_read))
+        return min((clocks[each] for each in waited), default=running_on) - self._window.lateness
+
+    def _shared_wait(self, waits: Mapping[str, Wait], clock: int) -> Wait | None:
+        """The wait for another that is as far behind. Quiet ones could otherwise take turns."""
+        clocks, ahead = self._state.clocks, self._window.max_ahead
+        alike = [wait for p, wait in waits.items() if clock < min(wait.goal, clocks[p] + ahead)]
+        return min(alike, key=lambda wait: (not wait.over, wait.since), default=None)
 
     def _waited(self, busy: Collection[str]) -> list[str]:
         stragglers = self.stragglers()

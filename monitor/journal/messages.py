@@ -59,6 +59,7 @@ class PartitionState(Struct):
     flowing: bool = False  # it is read to its end, and has just given events
     held: int = 0  # how long an open transaction has held it up
     topic_id: str = ""
+    latest: int | None = None  # its latest event time
 
 
 class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
@@ -75,6 +76,8 @@ class CommitMarker(Message, tag="Seal", rename={"last_read": "heard"}):
     now: int
     idle_until: int  # a worker that has died says nothing, so what it said must lapse
     bad_fields: dict[str, int] = {}
+    worker: str = ""  # new at each start
+    uptime: int | None = None
 
     def topic_id(self, partition: str) -> str:
         return self.partitions[partition].topic_id

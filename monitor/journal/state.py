@@ -17,17 +17,25 @@ from monitor.kafka.poll import PartitionProgress
 from monitor.windows.tally import Pane
 
 
+class Report(Struct):
+    """Who reported on a partition, and when."""
+
+    worker: str
+    started: int  # the worker, by `MergeState.now`
+    time: int  # by the worker's own clock
+    until: int  # it holds, by `MergeState.now`
+
+
 class MergeState(Struct):
     """What an evaluator knows of the workers. It follows from the journal topic alone."""
 
     partitions: dict[str, PartitionState] = {}
     idle_until: dict[str, int] = {}
     known: list[str] = []
-    now: int = 0  # the latest of the `times`
+    now: int = 0  # moves as the workers' uptimes do, so it serves only for lengths of time
     watermark: int | None = None
     overlaps: int = 0  # commits left out, as they repeated offsets
-    reported: dict[str, int] = {}  # until when the last report on each partition holds
-    times: dict[str, int] = {}  # of those reports, each by its worker's clock
+    reports: dict[str, Report] = {}  # the last on each partition
     # Whether it began with a change of topics or `input`, which earlier formats don't note.
     new_origin: bool = False
 

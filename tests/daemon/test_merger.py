@@ -115,20 +115,40 @@ def test_a_large_commit_goes_in_parts_that_add_up():
         assert View(merged, engine.labeller).readings() == View(whole, engine.labeller).readings()
 
 
+def by(worker, fast, messages):
+    """As a worker writes them whose clock is so many seconds fast."""
+    marker = messages[-1]
+    marker.worker, marker.uptime = worker, marker.now - START
+    for name in ("last_read", "now", "idle_until"):
+        setattr(marker, name, getattr(marker, name) + fast * SECOND)
+    return messages
+
+
 @pytest.mark.parametrize("fast", [20, 86_400])
-def test_a_worker_with_a_fast_clock_neither_stops_time_nor_hurries_it(fast):
+@pytest.mark.parametrize("alone", [range(0), range(100, 150)])
+def test_a_worker_with_a_fast_clock_neither_stops_time_nor_hurries_it(fast, alone):
     topic = JournalTopic(SETTINGS, START)
     for now in range(0, 301, 5):
-        topic.write(*commit("t:0", 0, 60, now, idle=True))
-        merger = topic.write(*commit("t:1", 0, 60, now + fast, idle=True))
+        first = ("b", fast) if now in alone else ("a" if now < 100 else "restarted", 0)
+        topic.write(*by(*first, commit("t:0", 0, 59, now, idle=True)))
+        merger = topic.write(*by("b", fast, commit("t:1", 0, 60, now, idle=True)))
+        assert merger.watermark(0) <= START + 60 * MINUTE + now * SECOND
     assert merger.watermark(0) == START + 65 * MINUTE
 
 
-def test_a_partition_that_no_worker_reports_on_is_a_backlog():
+def test_a_new_worker_doesnt_trust_the_reports_before_it():
     topic = JournalTopic(SETTINGS, START)
-    assert not topic.write(*commit("t:0", 0, 0), *commit("t:1", 0, 0)).backlog(START)
+    topic.write(*by("a", 0, commit("t:0", 0, 0)), *by("a", 0, commit("t:1", 0, 0, idle=True)))
+    assert topic.write(*by("b", 0, commit("t:0", 1, 50, 3000))).watermark(0) == START
+
+
+@pytest.mark.parametrize("fast", [0, 86_400])
+def test_a_partition_that_no_worker_reports_on_is_a_backlog(fast):
+    topic = JournalTopic(SETTINGS, START)
+    topic.write(*by("a", 0, commit("t:0", 0, 0)), *by("b", fast, commit("t:1", 0, 0)))
+    assert not topic.merger.backlog(START)
     for n, now in enumerate(range(5, 300, 5)):
-        merger = topic.write(*commit("t:0", n + 1, 9, now))
+        merger = topic.write(*by("a", 0, commit("t:0", n + 1, 9, now)))
     assert (merger.backlog(START), merger.watermark(0)) == (True, START)
 
 

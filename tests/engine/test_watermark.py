@@ -112,3 +112,35 @@ def test_it_stands_still_for_a_partition_that_cant_be_read():
         watermark.keep_moving("a", "a", now)
     watermark.keep_moving("a", [], now + SECOND)
     assert watermark.at("a", now + SECOND) == NOW
+
+
+def test_quiet_partitions_that_are_behind_cant_take_turns_to_hold_it():
+    watermark = fresh()
+    for n, now in enumerate(range(NOW, NOW + MINUTE, 4 * SECOND)):
+        mark = live(watermark, now, a=now, **{f"b{n}": now - 5 * HOUR})
+    assert (mark, f"b{n}" in watermark.stragglers()) == (now, True)
+
+
+def test_one_event_from_a_fast_clock_leaves_no_partition_behind():
+    watermark = fresh()
+    live(watermark, NOW, a=NOW + MINUTE, b=NOW - 2 * HOUR)
+    for now in range(NOW, NOW + 5 * MINUTE, SECOND):
+        assert live(watermark, now, a=now - 2 * HOUR, b=now - 2 * HOUR) == now - 2 * HOUR
+
+
+@pytest.mark.parametrize("pause", [0, 10 * MINUTE])
+def test_it_doesnt_run_away_from_events_that_move_slowly(pause):
+    watermark = fresh()
+    live(watermark, NOW, a=NOW)
+    watermark.keep_moving([], [], NOW + pause)
+    marks = [
+        live(watermark, NOW + pause + n * 4 * SECOND, a=NOW + n * SECOND) - NOW for n in range(1800)
+    ]
+    assert marks[1500:] == [n * SECOND for n in range(1500, 1800)]
+    assert marks[900] >= pause + 4 * MINUTE  # panes closed meanwhile
+
+
+def test_it_goes_on_when_event_times_all_but_stop():
+    watermark = fresh()
+    marks = [live(watermark, NOW + n * SECOND, a=NOW + n * 1000) for n in range(601)]
+    assert marks[-1] == NOW + 5 * MINUTE
