@@ -54,6 +54,7 @@ class KafkaSource:
         self._paused: frozenset[str] = frozenset()
         self._lost: dict[str, int] = {}
         self._replaced: dict[str, int] = {}
+        self._cuts: dict[str, int] = {}  # truncations, until metadata shows if the topic is new
         self._damaged = False
         self._held: dict[str, tuple[int, float]] = {}  # at which offset, and since when
         self._consumer: Consumer | None = None
@@ -120,6 +121,7 @@ class KafkaSource:
             if number >= metadata.partitions.get(topic, number + 1):
                 self._go_back(name, 0, "its topic was created again with fewer partitions")
                 del self._positions[name]
+                self._cuts.pop(name, None)
         for name, partition_log in metadata.logs.items():
             self._positions[name] = self._start(name, partition_log)
         self._topic_ids.update(found)
@@ -135,13 +137,14 @@ class KafkaSource:
                 return found.first
             position = self._metadata.first_ends.get(name, found.first)
         known = found.topic_id and self._topic_ids.get(name)
-        if (known and known != found.topic_id) or (not known and position > found.end):
+        kept = self._cuts.pop(name, position)
+        if (known and known != found.topic_id) or (not known and kept > found.end):
             cause = f"the log that held offset {position} was replaced, with anything unread in it"
             if found.first:
                 self._lose(name, found.first, "the new log's first records fell out of retention")
             return self._go_back(name, found.first, f"{cause}; going on from offset {found.first}")
-        if position > found.end:
-            return self._go_back(name, found.end, f"the broker cut the log to offset {found.end}")
+        if (kept := min(kept, found.end)) < position:
+            return self._go_back(name, kept, f"the broker cut the log to offset {kept}")
         if position < found.first:
             cause = f"offsets {position} to {found.first - 1} fell out of retention unread"
             self._lose(name, found.first - position, f"{cause}; keep the topic's records longer")
@@ -166,9 +169,7 @@ class KafkaSource:
         if isinstance(error, errors.LogTruncationError):
             for partition, common in error.divergent_offsets.items():
                 if common is not None:
-                    name = name_of(partition)
-                    cause = f"the broker cut the log to offset {common.offset}"
-                    self._positions[name] = self._go_back(name, common.offset, cause)
+                    self._cuts[name_of(partition)] = common.offset
         elif not isinstance(error, errors.OffsetOutOfRangeError):  # _start mends that
             log.debug("A fetch failed", exc_info=error)
             self._failure = explain(error, self._settings, key=self._key)

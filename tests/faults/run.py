@@ -271,7 +271,8 @@ class FaultRun:
                 eventually(lambda j=judge: parse_time(j.status()["window"]["end"]) >= end)
                 status = judge.status()
                 assert (status["events"], status["lost_offsets"]) == (counts, 0), status["events"]
-                assert status["replaced_logs"] == PARTITIONS * self.faults["recreate_topic"]
+                replaced = status["replaced_logs"]
+                assert replaced == PARTITIONS * self.faults["recreate_topic"], (journal, replaced)
                 assert judge.value("overlapping_commits_total") == 0
                 assert status["readings"] == msgspec.to_builtins(expected.overall)
                 rejects = list(read_rejects(judge.state))

@@ -4,13 +4,14 @@ import threading
 import time
 
 import pytest
-from kafka import TopicPartition
+from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from monitor.config.settings import KafkaSettings
 from monitor.core.errors import InputError
 from monitor.kafka import clients, metadata
 from monitor.kafka import producer as writer
+from monitor.kafka.consumer import Consumer
 from monitor.kafka.poll import PartitionProgress
 from tests.broker.java import free_ports
 from tests.kafka.polling import numbered, read_kafka
@@ -157,6 +158,29 @@ def test_a_deleted_topic_stays_deleted_and_its_successor_is_read_whole(broker, r
     reader.reach(topic, 6)
     assert reader.values[f"{topic}:0"] == numbered(0, 9)
     assert reader.replaced == {f"{topic}:0": 0}
+
+
+@pytest.mark.parametrize(("recreated", "goes_on_from"), [(False, 2), (True, 0)])
+def test_a_truncation_is_one_gap_even_if_it_turns_out_to_be_a_new_topic(
+    broker, read, monkeypatch, recreated, goes_on_from
+):
+    topic, poll = broker.create_topic(), Consumer.poll
+    broker.produce(topic, numbered(0, 3))
+    reader = read(broker.address, topic)
+    reader.reach(topic, 3)
+
+    def truncated(*_):
+        monkeypatch.setattr(Consumer, "poll", poll)
+        if recreated:
+            broker.recreate_topic(topic)
+        broker.produce(topic, numbered(3, 9))
+        raise errors.LogTruncationError({TopicPartition(topic, 0): OffsetAndMetadata(2, "")})
+
+    monkeypatch.setattr(Consumer, "poll", truncated)
+    reader.reach(topic, 6 if recreated else 9)
+    name = f"{topic}:0"
+    assert [each.replaced for each in reader.polls if each.replaced] == [{name: goes_on_from}]
+    assert reader.offsets[name][:4] == [0, 1, 2, goes_on_from]
 
 
 def test_a_message_larger_than_a_fetch(broker, read):
