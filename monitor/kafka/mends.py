@@ -16,12 +16,16 @@ from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
-from kafka.record.default_records import DefaultRecordBatch
+from kafka.net.transport import KafkaTCPTransport
+from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
+from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
-from monitor.kafka.compression import expand
+from monitor.kafka.unpacking import unpack
 
 SETUP_MS = 5000  # that a broker has for the TLS handshake, and for the whole of a first contact
 POLL_BYTES = 32 << 20  # of expanded records. The one that reaches it is the last of its poll.
+_READ_BYTES = 1 << 20  # from a socket at a time
 _BACKOFF = 0.1  # seconds
 _UNANSWERED = (
     errors.RequestTimedOutError,
@@ -107,6 +111,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             building.add_callback(lambda late: late.close())
             raise errors.KafkaConnectionError("the broker didn't answer") from None
         _read_before_closing(transport)
+        if type(transport) is KafkaTCPTransport:  # TLS gives one small record a read anyway
+            _read_in_large_pieces(transport)
         return transport
 
 
@@ -123,6 +129,29 @@ def _read_before_closing(transport: Any) -> None:
         return data, None if data else error  # the next read meets the end again
 
     transport._sock_recv = data_first
+
+
+def _read_in_large_pieces(transport: Any) -> None:
+    """The library reads 4 KB at a time. It is left to deal with a read that gives nothing."""
+    receive, socket = transport._sock_recv, transport._sock
+
+    def large_first() -> Any:
+        with suppress(OSError):
+            if data := socket.recv(_READ_BYTES):
+                return data, None
+        return receive()
+
+    transport._sock_recv = large_first
+
+
+class _Response(KafkaBytes):  # type: ignore[misc]
+    """The library copies a whole response twice in order to decode it."""
+
+    def read(self, nbytes: int | None = None) -> Any:
+        return memoryview(self)[self.tell() :] if nbytes is None else super().read(nbytes)
+
+
+parser.KafkaBytes = _Response
 
 
 def abandon(producer: KafkaProducer) -> None:
@@ -198,22 +227,18 @@ class Fetches:
         return count if self.room > 0 else most
 
 
-class _CompressedBatch(DefaultRecordBatch):  # type: ignore[misc]
-    """The library would expand it whole, whatever its size."""
+class _Batch(DefaultRecordBatch):  # type: ignore[misc]
+    """Gives the library one empty record, which shows whether it would have passed the batch on."""
 
-    _buffer: bytearray
-    _pos: int
+    __slots__ = ()
 
     def __iter__(self) -> Iterator[Any]:
-        self._assert_has_codec(self.compression_type)
-        count = 0
-        for piece in expand(self.compression_type, bytes(self._buffer[self._pos :])):
-            self._buffer, self._pos, end = bytearray(piece), 0, len(piece)
-            while self._pos < end:
-                count += 1
-                yield self._read_msg()
-        if count != self.records_count:
-            raise errors.CorruptRecordError("the batch has another number of records than it says")
+        if self.compression_type:
+            self._assert_has_codec(self.compression_type)
+        yield DefaultRecord(0, self.base_offset - 1, 0, 0, None, None, [])
+
+    def body(self) -> bytes:
+        return bytes(memoryview(self._buffer)[self._pos :])
 
 
 class _Batches:
@@ -226,8 +251,8 @@ class _Batches:
     def next_batch(self) -> Any:
         self.current = None
         self.current = batch = self._records.next_batch()
-        if isinstance(batch, DefaultRecordBatch) and batch.compression_type:
-            return _CompressedBatch(batch._buffer)
+        if isinstance(batch, DefaultRecordBatch):
+            batch.__class__ = _Batch
         return batch
 
 
@@ -235,6 +260,7 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     """One partition's part of a fetch. It ends just past a batch that can't be unpacked."""
 
     next_fetch_offset: int
+    bytes_read: int
 
     def __init__(self, fetches: Fetches, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -256,7 +282,14 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _unpack_records(self, partition: Any, records: Any, *args: Any) -> Iterator[Any]:
         batches = _Batches(records)
         try:
-            yield from super()._unpack_records(partition, batches, *args)
+            for given in super()._unpack_records(partition, batches, *args):
+                if not isinstance(batch := batches.current, _Batch):  # from before Kafka 0.11
+                    yield given
+                    continue
+                for record, size in unpack(partition, batch, batch.body()):
+                    self.bytes_read += size
+                    self.next_fetch_offset = record.offset + 1
+                    yield record
         except (errors.UnsupportedCodecError, MemoryError):
             raise  # the fault is on this side, and the records are sound
         except Exception:  # each codec has errors of its own

@@ -3,18 +3,22 @@
 When the first half fails, the library has changed: remove that mend, and its test.
 """
 
+import random
 import socket
 import time
 import tracemalloc
 from contextlib import closing, contextmanager
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
-from kafka.net.transport import KafkaSSLTransport
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
 from kafka.protocol.metadata import CoordinatorType
 
 from monitor.config.kafka import KafkaSettings
@@ -259,6 +263,62 @@ def test_a_poll_is_bounded_in_bytes(broker, monkeypatch):
         assert len(stock.poll(30_000)[TopicPartition(topic, 0)]) == 8
     polls, _ = read_batches(broker, topic, 8)
     assert [poll.values for poll in polls] == [values[:3], values[3:6], values[6:]]
+
+
+@pytest.mark.parametrize("codec", [None, "gzip", "lz4"])
+@pytest.mark.parametrize("stamps", ["CreateTime", "LogAppendTime"])
+def test_records_are_those_that_the_library_unpacks(broker, codec, stamps):
+    topic, rng = broker.create_topic(configs={"message.timestamp.type": stamps}), random.Random(0)
+
+    def some():
+        return rng.choice([None, b"", rng.randbytes(rng.randrange(200)), rng.randbytes(9000)])
+
+    with broker.producer(compression_type=codec, linger_ms=200, batch_size=100_000) as producer:
+        for _ in range(300):
+            headers = [
+                (name, some() or b"") for name in rng.sample(["", "a", "é"], rng.randrange(3))
+            ]
+            stamp = int(time.time() * 1000) - rng.randrange(10**6)
+            key = some()
+            producer.send(topic, b"" if key is None else some(), key, headers, 0, stamp)
+        producer.flush(30)
+
+    def records(mend):
+        found, partition = [], TopicPartition(topic, 0)
+        with assigned(broker, topic, max_poll_records=70) as consumer:
+            consumer.seek(partition, 3)  # inside a batch
+            poll = mends.Fetches(consumer).poll if mend else consumer.poll
+            eventually(lambda: found.extend(poll(1).get(partition, ())) or len(found) >= 297)
+        return found
+
+    assert records(mend=True) == records(mend=False)
+
+
+def test_a_socket_is_read_in_large_pieces():
+    def reads(mend):
+        given = [bytes(100_000)]
+
+        def recv(most):
+            if not given[-1]:
+                raise BlockingIOError
+            given.append(given[-1][most:])
+            return given[-2][:most]
+
+        transport = SimpleNamespace(_sock=SimpleNamespace(recv=recv))
+        transport._sock_recv = partial(KafkaTCPTransport._sock_recv, transport)
+        mend(transport)
+        assert [transport._sock_recv() for _ in range(2)] == [(given[0], None), (b"", None)]
+        return len(given) - 1
+
+    assert (reads(lambda _: None), reads(mends._read_in_large_pieces)) == (25, 1)
+
+
+def test_a_response_is_decoded_without_a_copy():
+    for kind, shares in ((KafkaBytes, False), (parser.KafkaBytes, True)):
+        response = kind(b"headbody")
+        assert response.read(4) == b"head"
+        body = memoryview(response.read())
+        assert (body, body.obj is response) == (b"body", shares)
 
 
 def test_a_batch_is_not_expanded_whole(broker):
